@@ -1,0 +1,113 @@
+"""Compiling kernels with XLA, and keeping a bounded number of them."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+
+from minigrad.engine import checks
+from minigrad.engine.errors import ShapeError
+from minigrad.engine.spec import Spec, spec_of
+from minigrad.engine.state import setting
+
+if TYPE_CHECKING:
+    from minigrad.engine.op import Op
+
+
+class Program:
+    """A function of JAX arrays with fixed specs. It is traced now and compiled when first run."""
+
+    def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], name: str) -> None:
+        self.function, self.name = function, name
+        self.capacities: dict[Hashable, int] = {}  # see `checks.capacity`
+        self.jitted = self._jit()
+        results = self.jitted.eval_shape(*[spec.struct() for spec in specs])
+        self.specs = [spec_of(x) for x in (results[:-1] if self.checked else results)]
+
+    def _jit(self) -> Any:
+        def program(*arrays: Any) -> list[Any]:
+            with setting(stack=()), checks.Collector(self.capacities) as collector:
+                result = self.function(*arrays)
+            self.single = not isinstance(result, tuple | list)
+            self.checked = collector.status is not None
+            return ([result] if self.single else list(result)) + [collector.status] * self.checked
+
+        program.__name__ = self.name
+        return jax.jit(program)
+
+    def run(self, arrays: Sequence[Any]) -> list[Any]:
+        """The results, as a list. Raises if one of the program's checks failed."""
+        results = self.jitted(*arrays)
+        while self.checked and checks.needs_retry(results.pop(), self.capacities):
+            self.jitted = self._jit()
+            results = self.jitted(*arrays)
+        return results
+
+
+class Cache:
+    """Keeps the programs that were used last.
+
+    Compiled code takes memory, and memory maps, of which a process has only so many.
+    So a program counts for more the more steps it has.
+    """
+
+    BUDGET = 1200  # in kernels of one op
+    HEAVIEST = 40
+
+    def __init__(self) -> None:
+        self.entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self.weight = 0
+        self.lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Any:
+        """The program under this key, or None."""
+        try:
+            self.entries.move_to_end(key)
+            return self.entries[key][0]
+        except KeyError:
+            return None
+
+    def put(self, key: Hashable, program: Any, params: dict[str, Any]) -> None:
+        """Keep a program for an op with these params, and drop the oldest if need be."""
+        steps = sum(getattr(value, "total_steps", 0) for value in params.values())
+        weight = min(1 + steps // 8, self.HEAVIEST)
+        with self.lock:
+            self.weight += weight - self.entries.pop(key, (None, 0))[1]
+            self.entries[key] = program, weight
+            while self.weight > self.BUDGET:
+                self.weight -= self.entries.popitem(last=False)[1][1]
+
+
+cache = Cache()
+
+
+def clear_caches() -> None:
+    """Forget all compiled kernels, and free their memory. They are compiled again as needed."""
+    with cache.lock:
+        cache.entries.clear()
+        cache.weight = 0
+
+
+def kernel_for(op: Op, params: dict[str, Any], specs: Sequence[Spec]) -> Program:
+    """The op's kernel for such inputs. Its `specs` are those of the outputs."""
+    key = (op.kernel, *specs, *params.values())
+    program = cache.get(key)
+    if program is None:
+        try:
+            program = Program(lambda *arrays: op.kernel(*arrays, **params), specs, op.name)
+        except (TypeError, ValueError, jax.errors.InconclusiveDimensionOperation) as error:
+            raise explain(op, params, specs, error) from None
+        cache.put(key, program, params)
+    return program
+
+
+def explain(op: Op, params: dict[str, Any], specs: Sequence[Spec], error: Exception) -> ShapeError:
+    """A kernel's complaint, with the op and the shapes of its inputs."""
+    shapes = " and ".join(str(spec.shape) for spec in specs)
+    inputs = {0: "these arguments", 1: f"shape {shapes}"}.get(len(specs), f"shapes {shapes}")
+    reason = str(error).strip().partition("\n")[0]
+    return ShapeError(f"{params.get('label', op.name)} cannot take {inputs}: {reason}")
