@@ -1,0 +1,37 @@
+"""minigrad: a small library for learning and teaching automatic differentiation.
+
+Importing it turns on JAX's 64-bit mode, and changes no other JAX setting.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from minigrad import linalg, nn
+from minigrad.checking import *  # noqa: F403
+from minigrad.custom import define_op, override_gradient
+from minigrad.custom_gradient import custom_gradient
+from minigrad.engine.errors import GradientError, ShapeError, SymbolError
+from minigrad.engine.kernels import clear_caches
+from minigrad.engine.op import registry
+from minigrad.engine.tape import Tape
+from minigrad.engine.tensor import Tensor, from_dlpack, tensor
+from minigrad.graph import passes
+from minigrad.graph.call import checkpoint
+from minigrad.graph.graph import Graph, gradients, name_scope, placeholder, to_graph
+from minigrad.graph.jit import jit
+from minigrad.graph.to_jax import to_jax
+from minigrad.graph.tracing import disable_jit
+from minigrad.graph.vmap import vmap
+from minigrad.ops.array import *  # noqa: F403
+from minigrad.ops.math import *  # noqa: F403
+from minigrad.transforms import grad, hessian, hvp, jacfwd, jacrev, jvp, value_and_grad, vjp
+
+if TYPE_CHECKING:
+    from minigrad import course, viz
+
+
+def __getattr__(name: str) -> Any:
+    """`mg.viz` needs matplotlib and ipywidgets, which are slow to import, so it loads when used."""
+    if name in ("course", "viz"):
+        return importlib.import_module(f"minigrad.{name}")
+    raise AttributeError(f"module 'minigrad' has no attribute {name!r}")

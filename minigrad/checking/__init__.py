@@ -1,0 +1,3 @@
+"""Finite differences, the gradient report, and finding faults."""
+
+__all__: list[str] = []

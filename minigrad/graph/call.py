@@ -1,0 +1,75 @@
+"""The op that runs a body as one XLA program, and `checkpoint`, which is little more."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from minigrad.engine import Array, Tensor
+from minigrad.engine.forward import Tangents
+from minigrad.graph.body import Body
+from minigrad.graph.tracing import (
+    apply,
+    body_op,
+    cotangents,
+    pull_back_body,
+    push_forward_body,
+    runs_as_python,
+    tensors,
+    trace,
+)
+
+
+@body_op
+def call(*arrays: Array, body: Body, label: str, recompute: bool) -> list[Array]:
+    """Run a body. With `recompute`, XLA may not swap its steps for equal ones done earlier."""
+    return body.evaluate(jax.lax.optimization_barrier(arrays) if recompute else arrays)
+
+
+@call.joint_rule
+def _(g: Any, y: Any, *inputs: Tensor, body: Body, label: str, wanted: Any, used: Any) -> Any:
+    # The call saved nothing but its inputs, so its gradient runs the body again.
+    return call_traced(
+        lambda: pull_back_body(body, inputs, cotangents(g, used), wanted),
+        f"{label}_gradient",
+        recompute=label == "checkpoint",
+    )
+
+
+@call.tangent
+def _(tangents: Tangents, *inputs: Tensor, body: Body, label: str) -> Any:
+    return call_traced(lambda: push_forward_body(body, inputs, tangents)[1], f"{label}_tangent")
+
+
+def call_body(
+    body: Body, inputs: Sequence[Tensor], label: str, recompute: bool = False
+) -> tuple[Tensor, ...]:
+    """Run a body on tensors, as one step of any tape or graph."""
+    return apply(call, inputs, body=body, label=label, recompute=recompute)
+
+
+def call_traced(f: Callable[[], Any], label: str, recompute: bool = False) -> Any:
+    """Do what `f()` does, as one step."""
+    traced = trace(f)
+    return traced.rebuild(call_body(traced.body, traced.captured, label, recompute))
+
+
+def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, but saving only its inputs for the backward sweep, which then runs it again.
+
+    That trades time for memory; `tape.nbytes` shows how much. `f` is traced, as under `jit`.
+
+    >>> mg.grad(mg.checkpoint(lambda x: mg.sin(mg.sin(x))))(0.0)
+    tensor(1.)
+    """
+
+    @functools.wraps(f)
+    def checkpointed(*args: Any, **kwargs: Any) -> Any:
+        if runs_as_python():
+            return tensors(f(*args, **kwargs))
+        return call_traced(lambda: f(*args, **kwargs), "checkpoint")
+
+    return checkpointed

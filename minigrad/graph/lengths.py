@@ -1,0 +1,142 @@
+"""Lengths that are known only when a graph runs.
+
+Each is a symbol of JAX's, which does arithmetic on them while it infers shapes. When an op needs
+two of them to be equal they are unified, and `Lengths.bind` checks that against what is fed.
+"""
+
+from __future__ import annotations
+
+import itertools
+import keyword
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+
+from minigrad.engine import Shape, ShapeError, Tensor
+from minigrad.engine.spec import make_spec
+
+_SCOPE = jax.export.SymbolicScope()
+_FUNCTIONS = {"floordiv": operator.floordiv, "mod": operator.mod, "max": max, "min": min}
+_NAME = re.compile(r"[A-Za-z_][A-Za-z_0-9]*")
+_MOST_AT_ONCE = 4  # equations that one op may add
+
+Equation = tuple[str, Any]
+
+
+def unknown(name: str) -> Any:
+    """The length of this name."""
+    if not _NAME.fullmatch(name) or keyword.iskeyword(name) or name in (*_FUNCTIONS, "_"):
+        raise ValueError(f"{name!r} cannot name a length. Use a plain word, such as 'batch'.")
+    return jax.export.symbolic_shape(name, scope=_SCOPE)[0]
+
+
+def names_in(value: Any) -> frozenset[str]:
+    """The unknown lengths that a shape, a param or a body mentions."""
+    if isinstance(value, tuple):
+        return frozenset().union(*map(names_in, value))
+    if jax.export.is_symbolic_dim(value):
+        return frozenset(_NAME.findall(str(value))) - _FUNCTIONS.keys()
+    return getattr(value, "unknowns", frozenset())
+
+
+def substitute(value: Any, lengths: Mapping[str, Any]) -> Any:
+    """A shape, param or body with these lengths filled in."""
+    names = names_in(value)
+    if names.isdisjoint(lengths):
+        return value
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [substitute(item, lengths) for item in value])
+    if not jax.export.is_symbolic_dim(value):
+        return value.with_lengths(lengths)
+    # JAX prints a length as arithmetic on names that `unknown` has vetted, so Python can redo it.
+    known = {name: lengths[name] if name in lengths else unknown(name) for name in names}
+    return eval(str(value).replace("^", "**"), {"__builtins__": {}} | _FUNCTIONS | known)
+
+
+class Lengths:
+    """The unknown lengths of one graph and the bodies traced inside it."""
+
+    def __init__(self) -> None:
+        self.equal: dict[str, Any] = {}  # each unified name, and what it must be
+        self.tensors: list[Tensor] = []  # those whose shapes mention an unknown
+        self._fresh = itertools.count(1)
+
+    def parse(self, shape: Any) -> Shape:
+        """A placeholder's shape, with a symbol for each name and each None."""
+        if shape is None:
+            raise TypeError("A placeholder needs its number of axes. For any rank, use mg.jit.")
+        return tuple(map(self._parse_one, shape if isinstance(shape, tuple | list) else [shape]))
+
+    def _parse_one(self, length: Any) -> Any:
+        if length is None or isinstance(length, str):
+            return unknown(f"_{next(self._fresh)}" if length is None else length)
+        if jax.export.is_symbolic_dim(length):
+            return length
+        if operator.index(length) < 0:
+            raise ValueError(f"A length cannot be {length}. For one not known yet, write None.")
+        return operator.index(length)
+
+    def unify(self, shapes: Sequence[Shape], works: Callable[[dict[str, Any]], bool]) -> bool:
+        """Find the fewest equations between these shapes' lengths that `works`, and adopt them."""
+        candidates = _equations(shapes)
+        for count in range(1, _MOST_AT_ONCE + 1):
+            for equations in itertools.islice(itertools.combinations(candidates, count), 300):
+                solution = _solve(equations)
+                if solution and works(solution):
+                    self.equal = {k: substitute(v, solution) for k, v in self.equal.items()}
+                    self.equal |= solution
+                    for x in self.tensors:
+                        x.spec = make_spec(substitute(x.shape, solution), x.dtype, x.spec.weak)
+                    return True
+        return False
+
+    def bind(self, fed: Iterable[tuple[str, Shape, Shape]]) -> dict[str, Any]:
+        """The lengths' values, from each feed's name, declared shape and actual shape."""
+        values: dict[str, Any] = {}
+        setters: dict[str, str] = {}
+        pairs = []
+        for name, declared, actual in fed:
+            if declared == actual and not names_in(declared):
+                continue
+            if len(declared) != len(actual):
+                raise ShapeError(f"'{name}' has shape {declared}, but was fed shape {actual}.")
+            for want, have in zip(substitute(declared, self.equal), actual, strict=True):
+                pairs.append((name, declared, actual, want, have))
+                if _NAME.fullmatch(str(want)) and str(want) not in values:
+                    values[str(want)], setters[str(want)] = have, name
+        for name, declared, actual, want, have in pairs:
+            if names_in(want) <= values.keys() and substitute(want, values) != have:
+                others = " and ".join(f"'{setters[n]}'" for n in sorted(names_in(want)))
+                why = f", to match what {others} was fed" if others else ""
+                raise ShapeError(
+                    f"'{name}' has shape {declared}, but was fed shape {actual}: the graph needs "
+                    f"{substitute(want, values)} where that has {have}{why}."
+                )
+        known = {k: v for k, v in self.equal.items() if names_in(v) <= values.keys()}
+        return values | {name: substitute(value, values) for name, value in known.items()}
+
+
+def _equations(shapes: Sequence[Shape]) -> list[Equation]:
+    """Each way to set an unknown of one shape to a length of another, likeliest first."""
+    ranked: dict[Equation, tuple[bool, ...]] = {}
+    for later, earlier in itertools.permutations(shapes[::-1], 2):
+        for (i, a), (j, b) in itertools.product(enumerate(later[::-1]), enumerate(earlier[::-1])):
+            is_name = _NAME.fullmatch(str(a))
+            if is_name and str(a) not in names_in(b) and (str(b), a) not in ranked:
+                # A length of 1 comes last: it would make anything broadcast.
+                ranked.setdefault((str(a), b), (b == 1, i != j))
+    return sorted(ranked, key=lambda equation: ranked[equation])
+
+
+def _solve(equations: Sequence[Equation]) -> dict[str, Any] | None:
+    """The equations as a substitution, or None if they clash or go round in a circle."""
+    solution: dict[str, Any] = {}
+    for name, value in equations:
+        value = substitute(value, solution)
+        if name in solution or name in names_in(value):
+            return None
+        solution = {k: substitute(v, {name: value}) for k, v in solution.items()} | {name: value}
+    return solution

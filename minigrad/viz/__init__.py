@@ -1,0 +1,1 @@
+"""Plots, drawings and widgets. Imported on first use of `mg.viz`."""
