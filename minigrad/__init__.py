@@ -6,7 +6,7 @@ Importing it turns on JAX's 64-bit mode, and changes no other JAX setting.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from minigrad import linalg, nn
+from minigrad import linalg, nn, optim, random
 from minigrad.checking import *  # noqa: F403
 from minigrad.custom import define_op, override_gradient
 from minigrad.custom_gradient import custom_gradient
@@ -17,13 +17,17 @@ from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Tensor, from_dlpack, tensor
 from minigrad.graph import passes
 from minigrad.graph.call import checkpoint
+from minigrad.graph.cond import cond
 from minigrad.graph.graph import Graph, gradients, name_scope, placeholder, to_graph
 from minigrad.graph.jit import jit
+from minigrad.graph.scan import scan
 from minigrad.graph.to_jax import to_jax
 from minigrad.graph.tracing import disable_jit
 from minigrad.graph.vmap import vmap
+from minigrad.graph.while_loop import while_loop
 from minigrad.ops.array import *  # noqa: F403
 from minigrad.ops.math import *  # noqa: F403
+from minigrad.sharding import shard
 from minigrad.transforms import grad, hessian, hvp, jacfwd, jacrev, jvp, value_and_grad, vjp
 
 if TYPE_CHECKING:

@@ -54,7 +54,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Call:
-    """The arguments of one call. Its `inputs` are their arrays and floats; the rest are settings."""
+    """The arguments of one call. Arrays and floats are its `inputs`; the rest are settings."""
 
     def __init__(self, f: Callable[..., Any], name: str, args: Any, kwargs: Any) -> None:
         self.f, self.name, self.args, self.kwargs = f, name, args, kwargs

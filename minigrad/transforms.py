@@ -162,17 +162,14 @@ def jvp(
     except ValueError as error:
         raise ValueError(f"The tangents must be a tree like the primals: {error}") from None
     # A random key has no tangent, and passes through.
-    xs = [
-        x if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else _variable(x)
-        for x in map(as_tensor, leaves)
-    ]
+    xs = [x if x.spec.is_key else _variable(x) for x in map(as_tensor, leaves)]
     for x, t in zip(xs, moves, strict=True):
         if x.shape != t.shape or (t.spec.is_complex and not x.spec.is_complex):
             raise ShapeError(f"A tangent must be like its primal: {t.spec} is given for {x.spec}.")
     value: Any = None
     aux: Any = None
 
-    def of_leaves(*inputs: Tensor) -> list[Tensor]:
+    def of_leaves(inputs: Sequence[Tensor]) -> list[Tensor]:
         nonlocal value, aux
         value, aux = _split_aux(f(*tree.unflatten(inputs)), has_aux)
         value = tensors(value)

@@ -116,14 +116,14 @@ def _scale_tangents(node: Node, given: Cotangents) -> Cotangent | None:
 
 
 def forward(
-    f: Callable[..., Sequence[Tensor]], primals: Sequence[Tensor], tangents: Tangents
+    f: Callable[[Sequence[Tensor]], Sequence[Tensor]], primals: Sequence[Tensor], tangents: Tangents
 ) -> tuple[Sequence[Tensor], Tangents]:
-    """Run `f(*primals)`, and return its outputs and their tangents."""
+    """Run `f(primals)`, and return its outputs and their tangents."""
     # A new name for each input keeps it apart from other uses of the same tensor.
     inputs = [x if t is None else lib.identity(x) for x, t in zip(primals, tangents, strict=True)]
     with ForwardSweep() as recorder:
         for x, tangent in zip(inputs, tangents, strict=True):
             if tangent is not None:
                 recorder.set_tangent(x, tangent)
-        outputs = f(*inputs)
+        outputs = f(inputs)
         return outputs, [recorder.tangent(y) for y in outputs]

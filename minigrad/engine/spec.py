@@ -23,12 +23,13 @@ class Spec:
     A `weak` spec comes from a Python number, and gives way to the dtype beside it.
     """
 
-    __slots__ = ("__weakref__", "differentiable", "dtype", "is_complex", "shape", "weak")
+    __slots__ = ("__weakref__", "differentiable", "dtype", "is_complex", "is_key", "shape", "weak")
 
     def __init__(self, shape: Shape, dtype: Any, weak: bool) -> None:
         self.shape, self.dtype, self.weak = shape, dtype, weak
         self.differentiable = bool(jnp.issubdtype(dtype, np.inexact))
         self.is_complex = bool(jnp.issubdtype(dtype, np.complexfloating))
+        self.is_key = bool(jnp.issubdtype(dtype, jax.dtypes.prng_key))  # of jax.random
 
     def struct(self) -> jax.ShapeDtypeStruct:
         """The same facts in the form that JAX takes."""

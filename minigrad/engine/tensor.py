@@ -216,10 +216,10 @@ class Tensor:
         return np.array2string(self.peek(), formatter={"all": lambda v: format(v, format_spec)})
 
     def __str__(self) -> str:
-        return str(self.peek()) if isinstance(self.dtype, np.dtype) else str(self._value)
+        return str(self._value if self.spec.is_key else self.peek())
 
     def __repr__(self) -> str:
-        if not isinstance(self.dtype, np.dtype):  # a random key
+        if self.spec.is_key:
             return f"tensor({self._value})"
         values = np.array2string(self.peek(), separator=", ", prefix="tensor(")
         usual = self.dtype in (np.float64, np.int64, np.complex128, np.bool_)
@@ -233,7 +233,7 @@ class Tensor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         value = self.read("Pickling")
-        if isinstance(self.dtype, np.dtype):
+        if not self.spec.is_key:
             value = np.asarray(value)
         return tensor, (value.item() if self.spec.weak and not self.shape else value,)
 

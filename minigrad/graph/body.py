@@ -6,6 +6,7 @@ Bodies that do the same are equal, so they can be the params of an op and share 
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ class Step(NamedTuple):
     op: Op
     params: tuple[tuple[str, Any], ...]
     inputs: tuple[int, ...]
+    output_count: int
 
 
 class Body:
@@ -54,7 +56,7 @@ class Body:
         """Run the kernels on JAX arrays. This is what XLA compiles."""
         slots = [*arrays, *map(jnp.asarray, self.literals)]
         depths = [0] * len(slots)
-        for op, params, inputs in self.steps:
+        for op, params, inputs, _ in self.steps:
             result = op.kernel(*[slots[i] for i in inputs], **dict(params))
             results = list(result) if isinstance(result, tuple | list) else [result]
             depth = 1 + max((depths[i] for i in inputs), default=0)
@@ -67,7 +69,7 @@ class Body:
     def replay(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Call the ops on tensors, so that the recorders see them."""
         slots = [*inputs, *map(as_tensor, self.literals)]
-        for op, params, places in self.steps:
+        for op, params, places, _ in self.steps:
             slots += dispatch(op, tuple([slots[i] for i in places]), dict(params)).outputs
         return [slots[i] for i in self.outputs]
 
@@ -90,6 +92,15 @@ class Body:
     def unknowns(self) -> frozenset[str]:
         """The names of the unknown lengths in its params."""
         return names_in(tuple(value for step in self.steps for _, value in step.params))
+
+    @functools.cached_property
+    def dependencies(self) -> list[set[int]]:
+        """For each output, the inputs that a gradient could reach from it."""
+        bits = [1 << i for i in range(self.arity)] + [0] * len(self.literals)
+        for op, _, inputs, output_count in self.steps:
+            reach = functools.reduce(operator.or_, [bits[i] for i in inputs], 0)
+            bits += [reach if op.differentiable else 0] * output_count
+        return [{i for i in range(self.arity) if bits[slot] >> i & 1} for slot in self.outputs]
 
     @functools.cached_property
     def limited(self) -> Body:
@@ -157,7 +168,8 @@ def freeze(
     order = [*inputs, *captured, *numbers, *(y for node in nodes for y in node.outputs)]
     slots = {x: i for i, x in reversed(list(enumerate(order)))}  # an input wins over its node
     steps = [
-        Step(n.op, tuple(n.params.items()), tuple([slots[x] for x in n.inputs])) for n in nodes
+        Step(n.op, tuple(n.params.items()), tuple([slots[x] for x in n.inputs]), len(n.outputs))
+        for n in nodes
     ]
     values = tuple(x.peek().item() for x in numbers)
     body = Body(len(inputs) + len(captured), values, tuple(steps), tuple(slots[y] for y in outputs))

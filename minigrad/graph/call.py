@@ -9,14 +9,13 @@ from typing import Any
 import jax
 
 from minigrad.engine import Array, Tensor
-from minigrad.engine.forward import Tangents
+from minigrad.engine.forward import Tangents, forward
 from minigrad.graph.body import Body
 from minigrad.graph.tracing import (
     apply,
     body_op,
     cotangents,
-    pull_back_body,
-    push_forward_body,
+    pull_back_through,
     runs_as_python,
     tensors,
     trace,
@@ -33,7 +32,7 @@ def call(*arrays: Array, body: Body, label: str, recompute: bool) -> list[Array]
 def _(g: Any, y: Any, *inputs: Tensor, body: Body, label: str, wanted: Any, used: Any) -> Any:
     # The call saved nothing but its inputs, so its gradient runs the body again.
     return call_traced(
-        lambda: pull_back_body(body, inputs, cotangents(g, used), wanted),
+        lambda: pull_back_through(body.replay, inputs, cotangents(g, used), wanted),
         f"{label}_gradient",
         recompute=label == "checkpoint",
     )
@@ -41,7 +40,7 @@ def _(g: Any, y: Any, *inputs: Tensor, body: Body, label: str, wanted: Any, used
 
 @call.tangent
 def _(tangents: Tangents, *inputs: Tensor, body: Body, label: str) -> Any:
-    return call_traced(lambda: push_forward_body(body, inputs, tangents)[1], f"{label}_tangent")
+    return call_traced(lambda: forward(body.replay, inputs, tangents)[1], f"{label}_tangent")
 
 
 def call_body(

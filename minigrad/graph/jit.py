@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
 from minigrad.engine import Tensor, as_tensor
 from minigrad.engine.dispatch import wrap
@@ -51,7 +50,7 @@ class _Traces:
 def _differ(a: Trace, b: Trace) -> bool:
     def constants(traced: Trace) -> list[bytes]:
         arrays = [x for x in traced.captured if type(x) is not Symbol]
-        return [x.peek().tobytes() for x in arrays if isinstance(x.dtype, np.dtype)]
+        return [x.peek().tobytes() for x in arrays if not x.spec.is_key]
 
     return a.body.literals != b.body.literals or constants(a) != constants(b)
 

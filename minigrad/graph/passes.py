@@ -94,7 +94,7 @@ def merge_common_subexpressions(graph: Graph) -> Graph:
     seen: dict[Hashable, GraphNode] = {}
 
     def identify(x: Tensor) -> Hashable:
-        is_array = type(x) is Constant and isinstance(x.dtype, np.dtype)
+        is_array = type(x) is Constant and not x.spec.is_key
         return (x.spec, x.peek().tobytes()) if is_array else x.serial
 
     def earlier_twin(node: GraphNode) -> Sequence[Tensor] | None:

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
-from minigrad.engine import READS_MASK, Op, Tensor, as_tensor, lib
+from minigrad.engine import READS_MASK, Op, ShapeError, Tensor, as_tensor, lib
 from minigrad.engine.backward import Cotangents, plan, sweep
 from minigrad.engine.dispatch import unwrap
-from minigrad.engine.forward import Tangents, forward
-from minigrad.engine.masks import Cotangent
+from minigrad.engine.masks import MASK, Cotangent
 from minigrad.engine.spec import Spec
 from minigrad.engine.state import setting, state
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Constant
 from minigrad.graph.body import Body, freeze, limit_loops, needed_for
-from minigrad.graph.recording import Recording
+from minigrad.graph.lengths import substitute
+from minigrad.graph.recording import Recording, enclosing_lengths
 from minigrad.graph.symbol import Symbol
 
 
@@ -34,19 +34,16 @@ class Trace:
     tree: Any  # and their structure
     read: list[Tensor]
 
-    @property
-    def result(self) -> Any:
-        """What the function returned, with symbols for leaves."""
-        return jax.tree.unflatten(self.tree, self.outputs)
-
     def rebuild(self, leaves: Sequence[Tensor]) -> Any:
-        """The function's result, with these leaves. A random key goes back to being JAX's."""
-        if not all(isinstance(x.dtype, np.dtype) for x in leaves):
-            leaves = [
-                x if isinstance(x.dtype, np.dtype) or type(x) is Symbol else unwrap(x)
-                for x in leaves
-            ]
-        return self.tree.unflatten(leaves)
+        """The function's result, with these leaves."""
+        return rebuild(self.tree, leaves)
+
+
+def rebuild(tree: Any, leaves: Sequence[Tensor]) -> Any:
+    """A result from its leaves. A random key that has a value goes back to being JAX's."""
+    return tree.unflatten(
+        [unwrap(x) if x.spec.is_key and type(x) is not Symbol else x for x in leaves]
+    )
 
 
 def trace(
@@ -102,24 +99,53 @@ def cotangents(g: Sequence[Tensor | None], used: Sequence[Tensor | None]) -> lis
     return [None if v is None else Cotangent(v, mask) for v, mask in zip(g, used, strict=True)]
 
 
-def pull_back_body(
-    body: Body, inputs: Sequence[Tensor], incoming: Cotangents, wanted: Sequence[int]
+def pull_back_through(
+    f: Callable[[Sequence[Tensor]], Sequence[Tensor]],
+    inputs: Sequence[Tensor],
+    incoming: Cotangents,
+    wanted: Sequence[int],
 ) -> list[Cotangent | None]:
-    """Replay a body on a tape and sweep it. The rule of each op with a body is built on this."""
+    """Run `f`, which replays a body, on a tape, and sweep that. Each body's rule comes to this."""
     xs = [lib.identity(x) if want else x for x, want in zip(inputs, wanted, strict=True)]
     sources = {x: want for x, want in zip(xs, wanted, strict=True) if want}
     with Tape(*sources) as tape:
-        ys = body.replay(xs)
+        ys = f(xs)
     seeds = [(y, c) for y, c in zip(ys, incoming, strict=True) if c]
     totals = sweep(plan(tape.nodes, sources), seeds, sources)
     return [totals.get(x) if x in sources else None for x in xs]
 
 
-def push_forward_body(
-    body: Body, inputs: Sequence[Tensor], tangents: Tangents
-) -> tuple[Sequence[Tensor], Tangents]:
-    """Replay a body in forward mode: its outputs, and their tangents."""
-    return forward(lambda *xs: body.replay(xs), inputs, tangents)
+def filled(part: Cotangent | None, x: Tensor, want: int) -> Cotangent:
+    """A contribution for `x` in one fixed form, as all branches and all steps must give it."""
+    value, used = part or (lib.zeros_like(x), None)
+    if want != MASK:
+        return Cotangent(value)
+    return Cotangent(value, lib.full(x.shape, part is not None, bool) if used is None else used)
+
+
+def condition(value: Any, what: str) -> Tensor:
+    """`value` as a tensor, which must be one boolean."""
+    x = as_tensor(value)
+    if x.dtype != bool or x.shape:
+        raise ShapeError(
+            f"{what} must be a boolean scalar, bool[], but it is {x.spec}. Write a comparison such "
+            "as x > 0, and reduce an array with mg.any or mg.all; mg.where picks per element."
+        )
+    return x
+
+
+def common_dtype(a: Tensor, b: Tensor) -> Any:
+    """The dtype that both can have, if they are alike but for a Python number's weak type."""
+
+    def equal_given(lengths: dict[str, Any]) -> bool:
+        return substitute(a.shape, lengths) == substitute(b.shape, lengths)
+
+    if a.shape != b.shape and not enclosing_lengths().unify([a.shape, b.shape], equal_given):
+        return None
+    if a.dtype == b.dtype:
+        return a.dtype
+    dtype = jnp.result_type(a.spec.struct(), b.spec.struct())
+    return dtype if all(x.spec.weak or x.dtype == dtype for x in (a, b)) else None
 
 
 def disable_jit() -> AbstractContextManager[None]:

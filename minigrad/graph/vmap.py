@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from minigrad.engine import Array, ShapeError, Tensor, as_tensor, checks, lib
-from minigrad.engine.forward import Tangents
+from minigrad.engine.forward import Tangents, forward
 from minigrad.engine.masks import Cotangent
 from minigrad.engine.spec import make_spec
 from minigrad.graph.body import Body
@@ -21,8 +21,7 @@ from minigrad.graph.tracing import (
     apply,
     body_op,
     cotangents,
-    pull_back_body,
-    push_forward_body,
+    pull_back_through,
     runs_as_python,
     tensors,
     trace,
@@ -54,7 +53,7 @@ def _vmap(*arrays: Array, body: Body, mapped: int) -> list[Array]:
 @_vmap.joint_rule
 def _(g: Any, y: Any, *inputs: Tensor, body: Body, mapped: int, wanted: Any, used: Any) -> Any:
     def one(slices: Any, incoming: Any) -> Any:
-        return pull_back_body(body, [*slices, *inputs[mapped:]], incoming, wanted)
+        return pull_back_through(body.replay, [*slices, *inputs[mapped:]], incoming, wanted)
 
     parts = map_slices(one, inputs[:mapped], cotangents(g, used))
     return [*parts[:mapped], *(part and _summed(part) for part in parts[mapped:])]
@@ -68,9 +67,7 @@ def _summed(part: Cotangent) -> Cotangent:
 @_vmap.tangent
 def _(tangents: Tangents, *inputs: Tensor, body: Body, mapped: int) -> Any:
     def one(slices: Any, moving: Any) -> Any:
-        return push_forward_body(body, [*slices, *inputs[mapped:]], [*moving, *tangents[mapped:]])[
-            1
-        ]
+        return forward(body.replay, [*slices, *inputs[mapped:]], [*moving, *tangents[mapped:]])[1]
 
     return map_slices(one, inputs[:mapped], tangents[:mapped])
 

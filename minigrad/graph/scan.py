@@ -1,0 +1,195 @@
+"""`scan`: a loop of known length. Its gradient is a scan in the other direction."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from minigrad.engine import Array, ShapeError, Tensor, checks, lib
+from minigrad.engine.forward import Tangents
+from minigrad.engine.masks import NOTHING, VALUE, Cotangent, either
+from minigrad.engine.state import state
+from minigrad.engine.tape import Tape
+from minigrad.graph.body import Body
+from minigrad.graph.carry import Step, matched, moving_carries, trace_step, with_tangents
+from minigrad.graph.lengths import names_in
+from minigrad.graph.snapshot import no_numpy_draws
+from minigrad.graph.tracing import (
+    apply,
+    body_op,
+    cotangents,
+    filled,
+    pull_back_through,
+    runs_as_python,
+    tensors,
+)
+from minigrad.graph.vmap import leading_length, slice_specs
+
+
+@body_op
+def _scan(
+    *arrays: Array, body: Body, carried: int, sliced: int, length: Any, reverse: bool
+) -> list[Array]:
+    """The inputs are `carried` parts of the carry, `sliced` arrays, and what the body captures."""
+    init, xs, captured = _three(arrays, carried, sliced)
+    checked = False
+
+    def step(before: Any, slices: Any) -> Any:
+        nonlocal checked
+        with checks.Collector() as collector:
+            outputs = body.evaluate([*before[0], *slices, *captured])
+        checked = collector.status is not None
+        return (outputs[:carried], checks.first_failure(before[1], collector.status)), outputs[
+            carried:
+        ]
+
+    (carry, status), ys = jax.lax.scan(step, (init, jnp.int64(0)), xs, length, reverse)
+    checks.report(status if checked else None)
+    return [*carry, *ys]
+
+
+def _three(items: Sequence[Any], carried: int, sliced: int) -> tuple[list[Any], ...]:
+    return (
+        list(items[:carried]),
+        list(items[carried : carried + sliced]),
+        list(items[carried + sliced :]),
+    )
+
+
+def _keeping_history(body: Body, carried: int) -> Body:
+    """The body, also returning the carry that it was given. The scan then stacks those up."""
+    history = tuple(range(carried))
+    if len(body.outputs) >= 2 * carried and body.outputs[len(body.outputs) - carried :] == history:
+        return body
+    return body.returning(body.outputs + history)
+
+
+@_scan.joint_rule
+def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) -> list[Any]:
+    body, carried, sliced = params["body"], params["carried"], params["sliced"]
+    init, xs, captured = _three(inputs, carried, sliced)
+    if (keeping := _keeping_history(body, carried)) is not body:
+        y = apply(_scan, inputs, **params | {"body": keeping})
+    history = list(y[len(y) - carried :])
+
+    # Only what lies between a wanted input and a used output gets a cotangent.
+    reached = _reached(body, carried, [i for i, part in enumerate(g) if part is not None])
+    moving = moving_carries(body, init, [i for i, want in enumerate(wanted) if want])
+    needs = [VALUE if i in moving else NOTHING for i in range(carried)] + list(wanted[carried:])
+    needs = [need if i in reached else NOTHING for i, need in enumerate(needs)]
+
+    def step(after: Any, row: Any) -> Any:
+        (passed, totals), (carry, slices, from_ys) = after, row
+        values = [*carry, *slices, *captured]
+        parts = pull_back_through(body.replay, values, [*passed, *from_ys], needs)
+        parts = [
+            filled(*args) if args[2] else None for args in zip(parts, values, needs, strict=True)
+        ]
+        to_carry, to_slices, to_captured = _three(parts, carried, sliced)
+        return (to_carry, list(map(_add, totals, to_captured))), to_slices
+
+    start = [None if part is None else Cotangent(part) for part in g[:carried]]
+    start += [None] * (len(inputs) - carried)
+    start = [filled(*args) if args[2] else None for args in zip(start, inputs, needs, strict=True)]
+    last, _, zeros = _three(start, carried, sliced)
+    rows = (history, xs, cotangents(g[carried:], used[carried:]))
+    (to_init, to_captured), to_xs = run_scan(
+        step, (last, zeros), rows, params["length"], not params["reverse"]
+    )
+    return [*to_init, *to_xs, *to_captured]
+
+
+def _reached(body: Body, carried: int, outputs: Sequence[int]) -> set[int]:
+    """The inputs that these outputs depend on, through any number of steps."""
+    found = {i for i in outputs if i < carried}.union(*(body.dependencies[i] for i in outputs))
+    while new := set().union(*(body.dependencies[i] for i in found if i < carried)) - found:
+        found |= new
+    return found
+
+
+def _add(total: Cotangent | None, part: Cotangent) -> Cotangent | None:
+    """What the body captures is used at every step, so its gradients add up."""
+    return total and Cotangent(total.value + part.value, either(total.used, part.used))
+
+
+@_scan.tangent
+def _(
+    tangents: Tangents,
+    *inputs: Tensor,
+    body: Body,
+    carried: int,
+    sliced: int,
+    length: Any,
+    reverse: bool,
+) -> Any:
+    step, start = with_tangents(body, carried, inputs, tangents)
+    rows = (_three(inputs, carried, sliced)[1], _three(tangents, carried, sliced)[1])
+
+    def tangents_only(carry: Any, row: Any) -> Any:
+        carry, (_, moves) = step(carry, row)
+        return carry, moves
+
+    (_, of_carry), of_ys = run_scan(tangents_only, start, rows, length, reverse)
+    return [*of_carry, *of_ys]
+
+
+def run_scan(step: Step, init: Any, xs: Any, length: Any, reverse: bool = False) -> Any:
+    """Trace the step, and add the op that repeats it."""
+    traced, carry = trace_step(step, init, [slice_specs(xs)], "scan")
+    slices, body = jax.tree.leaves(xs), traced.body
+    inputs = [*carry, *slices, *traced.captured]
+    if any(isinstance(r, Tape) and any(map(r.tracks, inputs)) for r in state.stack):
+        body = _keeping_history(body, len(carry))  # which saves the rule a second run
+    sizes = {"carried": len(carry), "sliced": len(slices), "length": length}
+    outputs = apply(_scan, inputs, body=body, **sizes, reverse=reverse)
+    return traced.rebuild(outputs[: len(traced.outputs)])
+
+
+def scan(
+    f: Callable[[Any, Any], Any],
+    init: Any,
+    xs: Any = None,
+    length: Any = None,
+    reverse: bool = False,
+) -> Any:
+    """Run `carry, y = f(carry, x)` for each slice of `xs`. Returns the last carry and all the `y`.
+
+    `f` is traced, so the program does not grow with the number of steps. Give `length` if there
+    is no `xs`.
+
+    >>> mg.scan(lambda total, x: (total + x, total), 0.0, mg.tensor([1.0, 2.0, 3.0]))
+    (tensor(6.), tensor([0., 1., 3.]))
+    """
+    xs = tensors(xs)
+    if length is not None and not names_in(length) and (length := operator.index(length)) < 0:
+        raise ValueError(f"scan cannot take {length} steps.")
+    if leaves := jax.tree.leaves(xs):
+        found = leading_length(leaves, "scan")
+        if length is not None and length != found:
+            raise ShapeError(f"scan is given length={length}, but xs has length {found}.")
+        length = found
+    elif length is None:
+        raise TypeError("scan needs `xs` to run along, or a `length`.")
+
+    def step(carry: Any, x: Any) -> Any:
+        result = f(carry, x)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError("The body of scan must return a pair (carry, y). y may be None.")
+        return result
+
+    with no_numpy_draws(f):
+        if runs_as_python() and length:
+            return _scan_in_python(step, tensors(init), xs, length, reverse)
+        return run_scan(step, init, xs, length, bool(reverse))
+
+
+def _scan_in_python(step: Step, carry: Any, xs: Any, length: int, reverse: bool) -> Any:
+    ys = [None] * length
+    for i in reversed(range(length)) if reverse else range(length):
+        new, ys[i] = step(carry, jax.tree.map(operator.itemgetter(i), xs))
+        carry = jax.tree.structure(carry).unflatten(matched(carry, new, "scan"))
+    return tensors(carry), jax.tree.map(lambda *rows: lib.stack(rows), *ys)
