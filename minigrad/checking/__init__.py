@@ -1,3 +1,5 @@
 """Finite differences, the gradient report, and finding faults."""
 
-__all__: list[str] = []
+from minigrad.checking.differences import numerical_gradient
+
+__all__ = ["numerical_gradient"]
