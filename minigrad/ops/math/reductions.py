@@ -1,0 +1,89 @@
+"""Sums, products and extremes along axes. With `axis=None` they take all elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from minigrad.engine import MOVES, REDUCES, SELECTS, Array, Axis, Tensor, example, op, reals
+from minigrad.ops.array import broadcast_to, reshape, transpose, where
+from minigrad.ops.math.arithmetic import promoted
+from minigrad.ops.math.axes import axes_of, count, kept
+from minigrad.ops.math.cumulative import cumprod
+from minigrad.ops.math.logic import isnan
+
+
+@example(reals(2, 3, 2), axis=(0, -1))
+@op(MOVES)
+def sum(x: Array, axis: Axis = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    """The sum along `axis`.
+
+    >>> mg.sum([[1.0, 2.0], [3.0, 4.0]], axis=0)
+    tensor([4., 6.])
+    """
+    return jnp.sum(x, axis, dtype, keepdims=keepdims)
+
+
+@sum.rule
+def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
+    # Summing and broadcasting are each other's adjoints.
+    return broadcast_to(kept(g, x, axis), x.shape)
+
+
+@example(reals(2, 3, 2), axis=(0, -1))
+@op(REDUCES)
+def prod(x: Array, axis: Axis = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    """The product along `axis`. Zeros get their right derivatives.
+
+    >>> mg.grad(mg.prod)(np.array([5.0, 0.0, 7.0]))
+    tensor([ 0., 35.,  0.])
+    """
+    return jnp.prod(x, axis, dtype, keepdims=keepdims)
+
+
+@prod.rule
+def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
+    # The slope is the product of the other factors. The textbook y / x is 0 / 0 at a zero.
+    return kept(g, x, axis) * _product_of_others(promoted(x, y), axes_of(x, axis))
+
+
+def _product_of_others(x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """For each element, the product of those before it times the product of those after it."""
+    if len(axes) == 1:
+        before = cumprod(x, axes[0], exclusive=True)
+        return before * cumprod(x, axes[0], exclusive=True, reverse=True)
+    order = [*axes, *(i for i in range(x.ndim) if i not in axes)]
+    moved = transpose(x, order)
+    merged = reshape(moved, (count(x, axes), *moved.shape[len(axes) :]))
+    return transpose(reshape(_product_of_others(merged, (0,)), moved.shape), np.argsort(order))
+
+
+@example(reals(2, 3, 2), axis=(0, -1))
+@op(SELECTS)
+def max(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The largest element along `axis`. Elements that tie share the gradient equally.
+
+    >>> mg.grad(mg.max)(np.array([1.0, 3.0, 3.0]))
+    tensor([0. , 0.5, 0.5])
+    """
+    return jnp.max(x, axis, keepdims=keepdims)
+
+
+@example(reals(2, 3), axis=1, keepdims=True)
+@op(SELECTS)
+def min(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The smallest element along `axis`. Elements that tie share the gradient equally.
+
+    >>> mg.min([[1.0, 4.0], [3.0, 2.0]], axis=1)
+    tensor([1., 2.])
+    """
+    return jnp.min(x, axis, keepdims=keepdims)
+
+
+@max.rule
+@min.rule
+def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
+    winners = (x == kept(y, x, axis)) | isnan(x)
+    return where(winners, kept(g, x, axis) / sum(winners, axis, keepdims=True), 0)
