@@ -97,7 +97,7 @@ class _Call:
                 f"The rule of '{self.name}' must return a tuple of {len(self.args)} gradients, "
                 "one for each argument."
             )
-        flat = []
+        flat: list[Any] = []
         for arg, part in zip(self.args, parts, strict=True):
             tree = jax.tree.structure(arg)
             try:

@@ -62,7 +62,7 @@ def _split_aux(result: Any, has_aux: bool) -> tuple[Any, Any]:
         raise TypeError(
             f"With has_aux, the function must return a pair (value, aux), not {result!r:.80}"
         )
-    return tuple(result) if has_aux else (result, None)  # type: ignore[return-value]
+    return tuple(result) if has_aux else (result, None)
 
 
 def _record(f: Function, x: Any, has_aux: bool) -> tuple[Any, Any, list[Tensor], list[Any]]:

@@ -65,9 +65,13 @@ def report(status: Any) -> None:
     if collector := _active.collector:
         collector.status = first_failure(collector.status, status)
     elif isinstance(status, jax.core.Tracer):
-        jax.debug.callback(lambda value: needs_retry(value, {}), status)
+        jax.debug.callback(_raise_if_failed, status)
     elif status is not None:
-        needs_retry(status, {})
+        _raise_if_failed(status)
+
+
+def _raise_if_failed(status: Any) -> None:
+    needs_retry(status, {})
 
 
 def require(ok: Any, error: type[Exception] | None, message: Any, value: Any = 0) -> None:
@@ -89,7 +93,7 @@ def capacity(key: Hashable, needed: Any) -> int | None:
     This starts as a guess. If it proves too small, the program is compiled again with more,
     and keeps that. Under `to_jax` nobody could do so, and the answer is None.
     """
-    capacities = _active.collector and _active.collector.capacities
+    capacities = _active.collector.capacities if _active.collector else None
     if capacities is None:
         return None
     size = capacities.get(key, _FIRST_CAPACITY)

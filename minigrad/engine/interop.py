@@ -64,7 +64,7 @@ def private_copy(data: Any) -> np.ndarray:
     return copy
 
 
-def on_device(value: Any) -> jax.Array:
+def on_device(value: Any) -> Any:
     """A tensor's raw value as a JAX array."""
     return value if isinstance(value, jax.Array) else jnp.asarray(value)
 

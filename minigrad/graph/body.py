@@ -50,7 +50,7 @@ class Body:
         self._hash = hash(self._key)
         inner = [value for step in steps for _, value in step.params if isinstance(value, Body)]
         self.total_steps: int = len(steps) + sum(body.total_steps for body in inner)
-        self.built_in: bool = all(x.built_in for x in [*inner, *(step.op for step in steps)])
+        self.built_in: bool = all(s.op.built_in for s in steps) and all(b.built_in for b in inner)
 
     def evaluate(self, arrays: Sequence[Array]) -> list[Array]:
         """Run the kernels on JAX arrays. This is what XLA compiles."""

@@ -183,7 +183,8 @@ class Graph(Recording):
         return substitute(body, dict(lengths)), captured
 
     def __str__(self) -> str:
-        names = {y: y.name for node in self.nodes for y in node.outputs if type(y) is Symbol}
+        symbols = [y for node in self.nodes for y in node.outputs if type(y) is Symbol]
+        names: dict[Tensor, str] = {y: y.name for y in symbols}
         lines = [
             f"{', '.join(f'{names[y]}: {y.spec}' for y in node.outputs)} = {call_text(node, names)}"
             for node in self.nodes

@@ -24,7 +24,7 @@ class Symbol(Tensor):
         self.graph, self.name, self.spec, self.serial = graph, name, spec, next(serials)
 
     @property
-    def _value(self) -> Any:  # type: ignore[override]
+    def _value(self) -> Any:
         if self.graph not in state.stack:
             self.refuse_outside()
         raise SymbolError(
