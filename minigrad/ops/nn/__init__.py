@@ -1,3 +1,50 @@
 """Ops for neural networks. Data is `(batch, *spatial, channels)`."""
 
-__all__: list[str] = []
+from minigrad.ops.nn.activations import (
+    elu,
+    gelu,
+    leaky_relu,
+    log_sigmoid,
+    relu,
+    relu6,
+    selu,
+    sigmoid,
+    silu,
+    soft_sign,
+    softplus,
+)
+from minigrad.ops.nn.convolution import conv, conv_transpose
+from minigrad.ops.nn.losses import (
+    l2_loss,
+    one_hot,
+    sigmoid_cross_entropy,
+    softmax_cross_entropy,
+    sparse_softmax_cross_entropy,
+)
+from minigrad.ops.nn.pooling import avg_pool, max_pool
+from minigrad.ops.nn.probabilities import log_softmax, softmax
+
+__all__ = [
+    "avg_pool",
+    "conv",
+    "conv_transpose",
+    "elu",
+    "gelu",
+    "l2_loss",
+    "leaky_relu",
+    "log_sigmoid",
+    "log_softmax",
+    "max_pool",
+    "one_hot",
+    "relu",
+    "relu6",
+    "selu",
+    "sigmoid",
+    "sigmoid_cross_entropy",
+    "silu",
+    "soft_sign",
+    "softmax",
+    "softmax_cross_entropy",
+    "softplus",
+    "sparse_softmax_cross_entropy",
+]
