@@ -278,7 +278,7 @@ def to_graph(f: Callable[..., Any], *args: Any) -> Graph:
         graph.declared[symbol] = x.shape
         return symbol
 
-    named = zip(_argument_names(f, len(args)), tensors(args), strict=True)
+    named = zip(argument_names(f, len(args)), tensors(args), strict=True)
     with graph, no_numpy_draws(f):
         inputs = tuple(jax.tree.map_with_path(functools.partial(input_for, n), a) for n, a in named)
         outputs = jax.tree.map(as_tensor, f(*inputs))
@@ -286,7 +286,8 @@ def to_graph(f: Callable[..., Any], *args: Any) -> Graph:
     return graph
 
 
-def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
+def argument_names(f: Callable[..., Any], count: int) -> list[str]:
+    """Names for the first `count` positional arguments of `f`."""
     parameters = inspect.signature(f).parameters.values()
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return (names + [f"x{i}" for i in range(len(names), count)])[:count]
