@@ -111,7 +111,9 @@ class Slope:
 
     def steps(self) -> np.ndarray:
         """From steps too small to change `x`, to steps as large as it or as 1."""
-        low, high = np.round(np.log10([max(1e-16 * min(self.reach, 1), 1e-300), max(self.reach, 1)]))
+        low, high = np.round(
+            np.log10([max(1e-16 * min(self.reach, 1), 1e-300), max(self.reach, 1)])
+        )
         return np.logspace(low, high, 65)
 
 

@@ -17,6 +17,8 @@ from minigrad.viz.theme import BLUE, GREEN, GREY, INK, PURPLE, RED, axes_or_new,
 COLORS = {"forward": RED, "central": BLUE, "richardson": GREEN, "complex": PURPLE}
 MARKERS = {"forward": "s", "central": "o", "richardson": "D", "complex": "^"}
 NAMES = {m: m for m in ORDERS} | {"richardson": "Richardson", "complex": "complex step"}
+_WIDTHS = {"central": 2.8, "complex": 1.3}  # these two lie on each other for large steps
+_LESSER = {"linestyle": "--", "linewidth": 1, "markersize": 4}
 _POWERS = {1: "h", 2: "h²", 4: "h⁴"}
 
 
@@ -40,7 +42,9 @@ def plot_error(
     methods = [methods] if isinstance(methods, str) else list(methods)
     if not methods or not set(methods) <= ORDERS.keys():
         raise ValueError(f"methods are some of {list(ORDERS)}, not {methods}.")
-    precisions = [np.dtype(d).name for d in (dtypes if isinstance(dtypes, list | tuple) else [dtypes])]
+    precisions = [
+        np.dtype(d).name for d in (dtypes if isinstance(dtypes, list | tuple) else [dtypes])
+    ]
     if not precisions or not set(precisions) <= {"float32", "float64"}:
         raise ValueError(f"dtypes are float64, float32 or both, not {precisions}.")
     slope = Slope(f, x)
@@ -67,7 +71,7 @@ def plot_error(
                     steps,
                     errors,
                     **look,
-                    **({} if main else {"linestyle": "--", "linewidth": 1, "markersize": 4}),
+                    **({"linewidth": _WIDTHS.get(method, 1.8)} if main else _LESSER),
                     markevery=[place],
                     label=f"{method}, {dtype}",
                 )
@@ -130,7 +134,7 @@ def _mark_slopes(ax: Axes, steps: np.ndarray, curves: dict[str, Any], unmoved: f
         span = steps[places[[0, -1]]]
         line = 10 ** (np.median(heights[places]) + shift + power * np.log10(span))
         ax.plot(span, line, color=GREY, linestyle=":", linewidth=1.3, label=f"_{text}")
-        middle = np.exp(np.log([span, line]).mean(axis=1))
+        middle = np.exp(np.log([span, line]) @ [0.65, 0.35])
         side = {"ha": "left" if power > 0 else "right", "va": "top", "color": INK}
         ax.annotate(text, middle, (3 * np.sign(power), -3), textcoords="offset points", **side)
         return True

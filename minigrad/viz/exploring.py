@@ -65,7 +65,9 @@ class Explorer:
             set_error_axes(errors, _STEPS, "relative")
             errors.set(ylabel="error", xticks=_STEPS[::8])
             keys = [Line2D([], [], color=GREY, linestyle="--", label="tangent")]
-            keys += [Line2D([], [], c=c, marker=MARKERS[m], label=NAMES[m]) for m, c in COLORS.items()]
+            keys += [
+                Line2D([], [], c=c, marker=MARKERS[m], label=NAMES[m]) for m, c in COLORS.items()
+            ]
             legend(figure, keys, loc="outside upper center", ncols=5, frameon=False)
             return Backdrop(figure)
 
@@ -76,7 +78,9 @@ class Explorer:
         estimate = slope.estimate(method, step, dtype)
         data = {"exact": slope.exact, "estimate": estimate, "error": slope.error(estimate)}
         if not slope.defined:
-            return Frame(backdrop.under([]), f"{function} has no finite slope at x = {x:.4g}.", data)
+            return Frame(
+                backdrop.under([]), f"{function} has no finite slope at x = {x:.4g}.", data
+            )
 
         look = {"color": COLORS[method], "marker": MARKERS[method], "markeredgecolor": INK}
         multiples = {"forward": [0, 1], "central": [-1, 1], "richardson": [-1, -0.5, 0.5, 1]}
@@ -101,7 +105,9 @@ class Explorer:
             rows.append((NAMES[method], f"{estimate:< 24.16g}{kind} error {data['error']:.1e}"))
         place = best(self._errors(function, x, method, dtype))
         advice = "" if place is None else f"; the best step is near {_STEPS[place]:.0e}"
-        caption = [f"The slope of {function} at x = {x:.4g}, with h = {step:.1e} in {dtype}{advice}"]
+        caption = [
+            f"The slope of {function} at x = {x:.4g}, with h = {step:.1e} in {dtype}{advice}"
+        ]
         caption += [f"  {name:14}{text}".rstrip() for name, text in rows]
         return Frame(backdrop.under(lines), "\n".join(caption), data)
 

@@ -38,7 +38,9 @@ def jacobians(f: Callable[[Any], Any], x: Any) -> tuple[np.ndarray, np.ndarray]:
 
     def matrix(tree: Any) -> np.ndarray:
         blocks = [values(block).reshape(rows, -1) for block in jax.tree.leaves(tree)]
-        return np.hstack([np.hstack([b.real, -b.imag]) if b.dtype.kind == "c" else b for b in blocks])
+        return np.hstack(
+            [np.hstack([b.real, -b.imag]) if b.dtype.kind == "c" else b for b in blocks]
+        )
 
     try:
         analytic = mg.jacrev(outputs)(x)
@@ -108,4 +110,6 @@ def _write_entries(ax: Axes, matrix: np.ndarray, limit: float, left: float) -> N
         if not abs(entry) < 1e-3 * limit:
             color = INK if abs(entry) < 0.7 * limit else PAPER
             size = 9 if matrix.shape[1] < 5 else 7
-            ax.text(left + column, row, f"{entry:.2g}", c=color, size=size, ha="center", va="center")
+            ax.text(
+                left + column, row, f"{entry:.2g}", c=color, size=size, ha="center", va="center"
+            )

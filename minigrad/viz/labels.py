@@ -65,7 +65,11 @@ def lines_for(
         lines = [[Span(printable(title, _LONGEST), bold=True), Span("  " + specs, GREY)]]
     for y in shown_by(box):
         value = [Span(f"value {values[y]}  ", BLUE)] if values.get(y) else []
-        grad = [Span(f"grad  {grads[y]}" if y.shape else f"grad {grads[y]}", RED)] if y in grads else []
+        grad = (
+            [Span(f"grad  {grads[y]}" if y.shape else f"grad {grads[y]}", RED)]
+            if y in grads
+            else []
+        )
         lines += filter(None, [value, grad] if y.shape else [value + grad])
     return lines
 

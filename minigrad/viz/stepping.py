@@ -78,7 +78,9 @@ class Walk:
 
     def _seed(self, result: Tensor) -> None:
         if result not in self.names:
-            self.steps.append(Step("seed", ["The result depends on no input: all gradients are 0."]))
+            self.steps.append(
+                Step("seed", ["The result depends on no input: all gradients are 0."])
+            )
             return
         self._add(result, lib.ones_like(result))
         caption = ["Turn round: the gradient of the result with respect to itself is 1."]
@@ -100,7 +102,9 @@ class Walk:
         history = self.totals[x]
         total = history[-1][1] + part.peek() if history else part.peek()
         text = brief(tensor(total))
-        told = f"{history[-1][2]} + {brief(part)} = {text}  (contributions add)" if history else text
+        told = (
+            f"{history[-1][2]} + {brief(part)} = {text}  (contributions add)" if history else text
+        )
         history.append((len(self.steps), total, text))
         return f"  grad {self.names[x]} = {told}"
 
@@ -110,7 +114,9 @@ class Walk:
         step %= len(self.steps)
         latest = {y: t for y in self.with_gradient for t in self.totals[y] if t[0] <= step}
         grads = {y: latest[y][2] if y in latest else "?" for y in self.with_gradient}
-        known = {y: v if self.computed_at.get(y, 0) <= step else "?" for y, v in self.values.items()}
+        known = {
+            y: v if self.computed_at.get(y, 0) <= step else "?" for y, v in self.values.items()
+        }
         texts = [lines_for(box, self.names, known, grads) for box in boxes]
         looks = list(map(look_of, boxes))
         for i, box in enumerate(boxes):
