@@ -24,6 +24,7 @@ OPTIMIZERS: dict[str, Callable[[Any], Optimizer]] = {
     "momentum": functools.partial(sgd, momentum=0.9),
     "Adam": adam,
 }
+_SCOUTING_STEPS = 2000
 _GRID = 61  # points along each axis
 _MARKERS = "os^Dv"  # so that colour is not all that tells the paths apart
 
@@ -57,7 +58,7 @@ class Race:
             self._mode: Callable[[], Any] = nullcontext
         except mg.SymbolError:  # `f` branches in Python, so it cannot be compiled
             self._mode = mg.disable_jit
-        self._compiled = functools.cache(lambda make: mg.jit(functools.partial(self._run, make)))
+        self._compiled = functools.cache(lambda *how: mg.jit(functools.partial(self._run, *how)))
         self.path = functools.lru_cache(64)(self._path)
         self.optimizers = dict(optimizers)
         self.bounds = self._surroundings() if bounds is None else np.array(bounds, dtype=float)
@@ -71,7 +72,7 @@ class Race:
         }
         self._backdrop = self._draw_backdrop()
 
-    def _run(self, make: Callable[[Any], Optimizer], rate: Any) -> Any:
+    def _run(self, make: Callable[[Any], Optimizer], steps: int, rate: Any) -> Any:
         optimizer, start = make(rate), mg.tensor(self.start)
 
         def step(carry: Any, _: Any) -> Any:
@@ -80,18 +81,18 @@ class Race:
             updates, state = optimizer.update(slope, state)
             return (apply_updates(point, updates), state), (point, value)
 
-        return mg.scan(step, (start, optimizer.init(start)), np.arange(self.steps + 1))[1]
+        return mg.scan(step, (start, optimizer.init(start)), np.arange(steps + 1))[1]
 
-    def _path(self, make: Callable[[Any], Optimizer], rate: float) -> tuple[np.ndarray, np.ndarray]:
+    def _path(self, make: Callable[[Any], Optimizer], rate: float, steps: int = 0) -> Any:
         """The points that an optimiser visits, and the value of `f` at each."""
         with self._mode():
-            return jax.tree.map(np.asarray, self._compiled(make)(float(rate)))
+            return jax.tree.map(np.asarray, self._compiled(make, steps or self.steps)(float(rate)))
 
     def _surroundings(self) -> np.ndarray:
-        """A square around the start and wherever Adam gets to, since its steps are bounded."""
+        """A square around the start and wherever Adam, sent ahead as a scout, gets to."""
         reach = max(np.abs(self.start).max(), 1.0)
-        points, values = self.path(adam, 10 * reach / max(self.steps, 50))
-        points = points[np.isfinite(values)]
+        points, values = self.path(adam, 0.1 * reach, _SCOUTING_STEPS)
+        points = points[np.isfinite(values) & (np.abs(points - self.start).max(1) < 10 * reach)]
         low, high = points.min(axis=0), points.max(axis=0)
         half = max(0.75 * (high - low).max(), 0.25 * reach)
         return ((low + high) / 2)[:, None] + [-half, half]
@@ -147,7 +148,7 @@ class Race:
             outcome = f"f({x:.3g}, {y:.3g}) = {values[-1]:.3g}"
             if not (np.isfinite(values[-1]) and np.abs(points[-1]).max() < far):
                 outcome = "diverged: try a smaller rate"
-            caption.append(f"{name:{width}}  rate {rate:<8.2g}  after {step} steps  {outcome}")
+            caption.append(f"{name:{width}}  rate {rate:<8.2g}  step {step}  {outcome}")
         return Frame(self._backdrop.under(lines), "\n".join(caption), data)
 
 
@@ -166,7 +167,7 @@ def descent(
 
     >>> race = mg.viz.descent(lambda x: mg.sum(x * x), [1.0, 2.0], optimizers={"sgd": mg.optim.sgd})
     >>> print(race.frame(step=1, sgd=0.25).caption)
-    sgd  rate 0.25      after 1 steps  f(0.5, 1) = 1.25
+    sgd  rate 0.25      step 1  f(0.5, 1) = 1.25
     """
     race = Race(f, start, optimizers, steps, bounds)
     controls = {"step": ipywidgets.IntSlider(steps, 0, steps, description="step")}

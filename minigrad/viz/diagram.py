@@ -15,7 +15,7 @@ Scope = tuple[str, ...]
 MOST_BOXES = 100
 # Graphviz's time grows steeply with the number of rows that the edges cross, all added up,
 # and it cannot be interrupted. A deep gradient graph is full of long edges.
-_CROSSED_ROWS_PER_BOX = 8
+_CROSSED_ROWS_PER_BOX = 15
 _FILLS = ("full", "ones", "ones_like")
 
 
@@ -138,11 +138,11 @@ def fitted(boxes: list[Box], most: int) -> Diagram:
         if not deepest or len(fewer) < min(4, most):
             break  # nothing would be left to see
         diagram, notes = Diagram(fewer), ["scopes are folded"]
-    whole, keep = diagram.boxes, min(most, len(diagram.boxes)) - 1
+    whole, keep = diagram.boxes, min(most, len(diagram.boxes)) * 2 // 5
     while not diagram.fits(most):
         diagram = Diagram(_cut(whole, keep))
         keep = keep * 4 // 5
-    notes += [f"{box.ops:,} are not shown" for box in diagram.boxes if box.kind == "cut"]
+    notes += [f"{box.ops:,} ops are not shown" for box in diagram.boxes if box.kind == "cut"]
     if notes:
-        diagram.notes = (f"{total:,} ops are too many to draw: {', and '.join(notes)}.",)
+        diagram.notes = (f"Too large to draw whole ({total:,} ops): {', and '.join(notes)}.",)
     return diagram

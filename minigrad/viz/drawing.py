@@ -9,8 +9,9 @@ from typing import Any
 
 import jax
 
+from minigrad.engine.dispatch import Node
 from minigrad.engine.errors import GradientError
-from minigrad.engine.state import setting
+from minigrad.engine.state import lib, setting
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Tensor
 from minigrad.graph.graph import Graph
@@ -19,6 +20,8 @@ from minigrad.viz.labels import brief, lines_for, look_of, name_symbols, number_
 from minigrad.viz.layout import DIRECTIONS, Layout, size_of
 from minigrad.viz.scene import Arrow, Scene, Span, png, printable
 from minigrad.viz.theme import GREY, INK, RED
+
+_STAND_IN_PIXELS = 1_500_000
 
 
 class Drawing:
@@ -33,7 +36,7 @@ class Drawing:
 
     def png(self, scale: float = 2.0) -> bytes:
         """The picture as a PNG file, with `scale` pixels to each of the SVG's."""
-        return png(self.scene.image(scale))
+        return png(self.scene.image(scale), colors=64)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture to a file whose name ends in .svg or .png."""
@@ -47,7 +50,9 @@ class Drawing:
 
     def _repr_png_(self) -> bytes:
         # JupyterLab shows no SVG in a notebook that somebody else ran, so this stands in for it.
-        return self.png(min(1.0, 2000 / max(self.scene.width, self.scene.height)))
+        return self.png(
+            min(1.0, (_STAND_IN_PIXELS / (self.scene.width * self.scene.height)) ** 0.5)
+        )
 
     def __repr__(self) -> str:
         return f"<drawing of {self.summary}>"
@@ -83,21 +88,22 @@ def draw(
     if isinstance(recording, Tape):
         if feeds is not None:
             raise TypeError("feeds are for a graph. A tape has its values already.")
-        boxes = boxes_of(recording.nodes, recording.watched, {})
+        replaced: dict[Tensor, Tensor] = {}
+        boxes = boxes_of(recording.nodes, recording.watched, replaced)
         labels = number_steps(recording.watched, recording.nodes)
     elif isinstance(recording, Graph):
         if target is not None or cotangent is not None:
             raise TypeError("A target is for a tape. Add a graph's gradients with mg.gradients.")
-        replaced = {x: recording.resolve(x) for x in recording.replaced}
-        boxes = boxes_of(recording.nodes, (), replaced)
+        nodes, replaced = _without_aliases(recording)
+        boxes = boxes_of(nodes, (), replaced)
         labels = name_symbols(boxes)
-        labels |= {old: labels[new] for old, new in replaced.items() if new in labels}
     else:
         raise TypeError(
             f"draw takes a Tape or a Graph, not a {type(recording).__name__}. For a function, "
             "write mg.viz.draw(mg.to_graph(f, x)) or mg.viz.stepper(f, x)."
         )
-    labels |= name_leaves(names or {})
+    labels |= {replaced.get(x, x): name for x, name in name_leaves(names or {}).items()}
+    labels |= {old: labels[new] for old, new in replaced.items() if new in labels}
     diagram = fitted(_fold(boxes, fold), most)
     shown = [y for box in diagram.boxes for y in shown_by(box)]
     notes = list(diagram.notes) if boxes else ["Nothing has been recorded."]
@@ -105,7 +111,8 @@ def draw(
     grads: dict[Tensor, Tensor] = {}
     with setting(stack=()):  # drawing from inside a `with` block adds nothing to its record
         if isinstance(recording, Graph):
-            results = set(recording.results() if recording.outputs is not None else ())
+            outputs = recording.results() if recording.outputs is not None else ()
+            results = {replaced.get(y, y) for y in outputs}
             values = {y: y for y in shown}
             if feeds is not None:
                 values = dict(zip(shown, recording.run(shown, feeds), strict=True))
@@ -117,6 +124,8 @@ def draw(
                 try:
                     found = recording.gradient(chosen, sources, cotangent)
                     grads = dict(zip(sources, found, strict=True))
+                    if target is None and results.isdisjoint(recording.nodes[-1].outputs):
+                        notes.append(f"The gradients are of {labels[chosen]}, the last scalar.")
                 except GradientError as error:
                     if target is not None:
                         raise
@@ -146,6 +155,23 @@ def name_leaves(trees: Mapping[str, Any]) -> dict[Tensor, str]:
                 raise TypeError("names maps strings to tensors, as in names={'w': w}.")
             names[x] = name + jax.tree_util.keystr(path)
     return names
+
+
+def _without_aliases(graph: Graph) -> tuple[list[Node], dict[Tensor, Tensor]]:
+    """The nodes to draw, and what stands for each tensor that has none.
+
+    Transforms give each input a second name with `identity`. That would double the inputs' boxes.
+    """
+    nodes: list[Node] = []
+    replaced: dict[Tensor, Tensor] = {}
+    for node in graph.nodes:
+        x = graph.resolve(node.inputs[0]) if node.op is lib.identity else None
+        if x is not None and (x in replaced or x in graph.declared):
+            replaced[node.result] = replaced.get(x, x)
+        else:
+            nodes.append(node)
+    merged = {old: graph.resolve(old) for old in graph.replaced}
+    return nodes, replaced | {old: replaced.get(new, new) for old, new in merged.items()}
 
 
 def _last_scalar(tape: Tape) -> Tensor | None:

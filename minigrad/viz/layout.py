@@ -40,7 +40,7 @@ class Layout:
         notes: Sequence[Line] = (),
     ) -> None:
         graph = pygraphviz.AGraph(directed=True, rankdir=DIRECTIONS[direction])
-        graph.graph_attr.update(nodesep=0.2, ranksep=0.3, nslimit=4, mclimit=0.5, newrank="true")
+        graph.graph_attr.update(nodesep=0.2, ranksep=0.3, nslimit=50, newrank="true")
         graph.node_attr.update(shape="box", fixedsize="true", label="")
         graph.edge_attr.update(arrowhead="none")
         clusters: dict[Scope, Any] = {(): graph}
@@ -50,7 +50,9 @@ class Layout:
             clusters[scope] = clusters[scope[:-1]].add_subgraph(name=f"cluster{i}", label=blank)
         for i, (box, (width, height)) in enumerate(zip(diagram.boxes, sizes, strict=True)):
             clusters[box.scope].add_node(i, width=width / 72, height=height / 72)
-        graph.add_edges_from(diagram.edges)
+        for a, b in diagram.edges:  # a gradient's box sits with its own kind, not by what it reads
+            alike = diagram.boxes[a].gradient == diagram.boxes[b].gradient
+            graph.add_edge(a, b, weight=8 if alike else 1)
         graph.layout("dot")
 
         _, _, right, top = map(float, graph.graph_attr["bb"].split(","))

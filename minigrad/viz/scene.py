@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgb
 from matplotlib.font_manager import FontProperties
@@ -143,7 +144,7 @@ class Scene:
             paint(Path(_coordinates(arrow.points), codes), arrow.color, arrow.thickness)
             paint(Path(_coordinates(arrow.head())), arrow.color, 0, arrow.color)
         fonts = [FontProperties("DejaVu Sans Mono", size=FONT_SIZE, weight=w) for w in (400, 700)]
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), rc_context({"text.hinting": "none"}):  # exact widths
             warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as an empty box
             for x, y, (text, color, bold) in self.texts:
                 pen.set_foreground(color)
@@ -155,10 +156,10 @@ def _coordinates(points: Sequence[complex]) -> list[tuple[float, float]]:
     return [(p.real, p.imag) for p in points]
 
 
-def png(image: Image.Image, small: bool = True) -> bytes:
-    """An image as PNG: a `small` file with a palette of colours, or else one that is quick."""
+def png(image: Image.Image, colors: int | None = 256) -> bytes:
+    """An image as PNG: a small file of this many colours, or with None a large one, quickly."""
     file = io.BytesIO()
-    if small:
-        image = image.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
-    image.save(file, "png", compress_level=6 if small else 1)
+    if colors:
+        image = image.quantize(colors, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+    image.save(file, "png", compress_level=6 if colors else 1)
     return file.getvalue()

@@ -121,7 +121,7 @@ class Widget(ipywidgets.VBox):
             if isinstance(frame.picture, Scene):
                 self.picture.format, self.picture.value = "svg+xml", frame.picture.svg().encode()
             else:
-                self.picture.format, self.picture.value = "png", png(frame.picture, small=False)
+                self.picture.format, self.picture.value = "png", png(frame.picture, colors=None)
         self._write(frame.caption)
 
     def _write(self, caption: str) -> None:

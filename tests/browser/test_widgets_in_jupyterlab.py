@@ -183,7 +183,9 @@ def test_descent(page):
     changes(area, slide(area, 0, "Home"), "f(2, 1) = 9")
 
 
-def test_a_saved_copy_shows_its_pictures_with_no_kernel_and_no_trust(page, browser, address, folder):
+def test_a_saved_copy_shows_its_pictures_with_no_kernel_and_no_trust(
+    page, browser, address, folder
+):
     run(page, "docmanager:save")
     notebook = nbformat.read(folder / "live.ipynb", as_version=4)
     assert "widgets" not in notebook.metadata
