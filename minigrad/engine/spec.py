@@ -50,4 +50,4 @@ def make_spec(shape: Shape, dtype: Any, weak: bool = False) -> Spec:
 
 def spec_of(array: Any) -> Spec:
     """The spec of a JAX array, or of JAX's description of one."""
-    return make_spec(array.shape, array.dtype, array.weak_type)
+    return make_spec(array.shape, array.dtype, getattr(array, "weak_type", False))

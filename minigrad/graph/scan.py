@@ -38,16 +38,17 @@ def _scan(
     init, xs, captured = _three(arrays, carried, sliced)
     checked = False
 
-    def step(before: Any, slices: Any) -> Any:
+    def step(before: Any, row: Any) -> Any:
         nonlocal checked
         with checks.Collector() as collector:
-            outputs = body.evaluate([*before[0], *slices, *captured])
+            outputs = body.evaluate([*before[0], *row[0], *captured])
         checked = collector.status is not None
         return (outputs[:carried], checks.first_failure(before[1], collector.status)), outputs[
             carried:
         ]
 
-    (carry, status), ys = jax.lax.scan(step, (init, jnp.int64(0)), xs, length, reverse)
+    rows = (xs, jnp.zeros((length, 0)))  # JAX takes an unknown length only from an array
+    (carry, status), ys = jax.lax.scan(step, (init, jnp.int64(0)), rows, reverse=reverse)
     checks.report(status if checked else None)
     return [*carry, *ys]
 
