@@ -1,5 +1,12 @@
-"""Finite differences, the gradient report, and finding faults."""
+"""Finite differences, the gradient report, and finding faults.
 
+`check` reads in this order: `problem` flattens the function, `ladder` measures a slope and its
+error, `survey` chooses where, `judge` and `findings` reach a verdict, and `blame` and `hints`
+say which rule is wrong and how.
+"""
+
+from minigrad.checking.verdict import assert_gradients, check
 from minigrad.checking.differences import numerical_gradient
+from minigrad.checking.nan import find_nan
 
-__all__ = ["numerical_gradient"]
+__all__ = ["assert_gradients", "check", "find_nan", "numerical_gradient"]
