@@ -14,9 +14,7 @@ _OVERFLOW = (
     "It overflows. Subtract the largest input first, or use mg.logsumexp, mg.nn.softmax, "
     "mg.nn.sigmoid or mg.nn.softplus, which do not overflow."
 )
-_DIVISION = (
-    "A denominator is zero, or nearly. Add a small constant to it, or use mg.divide_no_nan."
-)
+_DIVISION = "A denominator is zero, or nearly. Add a small constant to it, or use mg.divide_no_nan."
 _ROOT = (
     "A root needs an input above 0, where its slope is infinite. Add a small constant inside it; "
     "for a length, use mg.linalg.norm, whose gradient at 0 is 0."
