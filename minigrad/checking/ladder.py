@@ -159,7 +159,7 @@ def measure(line: Line, opinions: np.ndarray, tolerance: float = TOLERANCE) -> E
     count = len(line.probes)
     floats, flags = np.zeros((5, count)), np.zeros((2, count), bool)
     found = Estimate(*floats, *flags)
-    done = np.zeros(count, bool)
+    done, least = np.zeros(count, bool), np.full(count, np.inf)
     for rungs, shows_nil in line.flights():
         for rung in rungs:
             if not line.climb(rung):
@@ -173,7 +173,9 @@ def measure(line: Line, opinions: np.ndarray, tolerance: float = TOLERANCE) -> E
                 row[0] for row in line.extrapolate([rung - 2, rung - 1, rung])
             )
             error = disagreement + abs(gap) / 2 + round_off
-            sharp = (error < tolerance * abs(slope)) | (shows_nil & (error <= 4 * round_off))
+            least = np.fmin(least, error)
+            at_best = shows_nil & (error <= 4 * round_off) & (error == least)
+            sharp = at_best | (error < tolerance * abs(slope))
             differs = abs(opinions - slope) > tolerance * abs(slope) + 3 * round_off
             new = sharp & np.isfinite(error) & ~differs.any(0) & ~done
             found.slope[new], found.error[new], found.step[new] = slope[new], error[new], step

@@ -21,6 +21,7 @@ from minigrad.checking.survey import Survey
 from minigrad.engine import ShapeError
 
 METHODS = (TAPE, GRAPH, FORWARD, JAX)
+_YOUR_GRADIENT = "Your gradient"
 
 
 def check(
@@ -39,7 +40,7 @@ def check(
     >>> mg.check(mg.log, 1e-7).verdict, mg.check(mg.abs, 0.0).verdict
     ('ok', 'kink')
     >>> mg.check(mg.cos, 1.0, gradient=np.sin).hint
-    "'sin' has the wrong sign."
+    'Your gradient has the wrong sign.'
     """
     return check_by(METHODS, f, args, argnums, gradient, order)
 
@@ -81,7 +82,7 @@ def check_by(
         try:
             yours = gradient and HandWritten(gradient, call, problem)
         except WrongShape as error:
-            return Report("wrong", hints.for_shapes(f"'{error.name}'", error), error.name, np.inf)
+            return Report("wrong", hints.for_shapes(_YOUR_GRADIENT, error), error.name, np.inf)
 
         report, derived = _report(problem, problem, 1, methods, yours), problem
         for level in range(2, order + 1):
@@ -141,8 +142,7 @@ def _report(
 def _fault(original: Problem, order: int, survey: Survey, finding: Finding) -> Fault | None:
     is_wrong = finding.status.verdict == "wrong"
     if is_wrong and finding.method == YOURS and survey.yours:
-        name = survey.yours.name
-        return Fault(name, hints.for_mistake(f"'{name}'", survey, finding))
+        return Fault(survey.yours.name, hints.for_mistake(_YOUR_GRADIENT, survey, finding))
     if is_wrong and finding.method == TAPE:
         return blame(original, order)
     # A slope that is lost in the whole function's round-off may be plain to see in one op.
