@@ -103,7 +103,7 @@ def capacity(key: Hashable, needed: Any) -> int | None:
 
 def needs_retry(status: Any, capacities: dict[Hashable, int]) -> bool:
     """Raise what a status stands for. If it asks for more room, grant that and return True."""
-    number, value = divmod(int(np.asarray(status)), 1 << _VALUE_BITS)
+    number, value = divmod(np.asarray(status).item(), 1 << _VALUE_BITS)
     if not number:
         return False
     error, message = _checks[number - 1]

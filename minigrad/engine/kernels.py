@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -48,6 +49,13 @@ class Program:
         return results
 
 
+@dataclass(slots=True)
+class _Entry:
+    program: Any
+    weight: int
+    last_used: int
+
+
 class Cache:
     """Keeps the programs that were used last.
 
@@ -59,27 +67,32 @@ class Cache:
     HEAVIEST = 40
 
     def __init__(self) -> None:
-        self.entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self.weight = 0
-        self.lock = threading.Lock()
+        self.entries: dict[Hashable, _Entry] = {}
+        self._clock = itertools.count()
+        self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
         """The program under this key, or None."""
-        try:
-            self.entries.move_to_end(key)
-            return self.entries[key][0]
-        except KeyError:
-            return None
+        if entry := self.entries.get(key):
+            entry.last_used = next(self._clock)
+            return entry.program
+        return None
 
     def put(self, key: Hashable, program: Any, params: dict[str, Any]) -> None:
-        """Keep a program for an op with these params, and drop the oldest if need be."""
+        """Keep a program for an op with these params. If that is too many, drop the oldest."""
         steps = sum(getattr(value, "total_steps", 0) for value in params.values())
         weight = min(1 + steps // 8, self.HEAVIEST)
-        with self.lock:
-            self.weight += weight - self.entries.pop(key, (None, 0))[1]
-            self.entries[key] = program, weight
-            while self.weight > self.BUDGET:
-                self.weight -= self.entries.popitem(last=False)[1][1]
+        with self._lock:
+            self.entries[key] = _Entry(program, weight, next(self._clock))
+            excess = sum(entry.weight for entry in self.entries.values()) - self.BUDGET
+            while excess > 0:
+                oldest, _ = min(self.entries.items(), key=lambda item: item[1].last_used)
+                excess -= self.entries.pop(oldest).weight
+
+    def clear(self) -> None:
+        """Drop all programs."""
+        with self._lock:
+            self.entries.clear()
 
 
 cache = Cache()
@@ -87,9 +100,7 @@ cache = Cache()
 
 def clear_caches() -> None:
     """Forget all compiled kernels, and free their memory. They are compiled again as needed."""
-    with cache.lock:
-        cache.entries.clear()
-        cache.weight = 0
+    cache.clear()
 
 
 def kernel_for(op: Op, params: dict[str, Any], specs: Sequence[Spec]) -> Program:

@@ -187,7 +187,8 @@ class Tensor:
 
     def block_until_ready(self) -> Tensor:
         """Wait until the values are computed. Kernels run in the background, so time with this."""
-        jax.block_until_ready(self._value)
+        if wait := getattr(self._value, "block_until_ready", None):
+            wait()
         return self
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

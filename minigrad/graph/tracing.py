@@ -89,7 +89,7 @@ def body_op(kernel: Callable[..., Any]) -> Op:
 
 def apply(op: Op, inputs: Sequence[Tensor], **params: Any) -> tuple[Tensor, ...]:
     """Call an op that holds a body."""
-    if any(recorder.tracks(x) for recorder in state.stack for x in inputs):
+    if state.stack and any(recorder.tracks(x) for recorder in state.stack for x in inputs):
         params = limit_loops(params)
     return op.call(tuple(inputs), params)
 
