@@ -301,10 +301,14 @@ def tensor(data: Any, dtype: Any = None) -> Tensor:
     tensor([3., 6.])
     """
     x = as_tensor(data)
-    if type(x) is Constant:
-        value = x._value
-        x = Tensor(jax.device_put(value) if isinstance(value, np.ndarray) else value, x.spec)
-    return x if dtype is None else lib.astype(x, dtype)
+    if isinstance(data, jax.Array):
+        x = Tensor(data, x.spec)
+    if type(x) is not Constant:
+        return x if dtype is None else lib.astype(x, dtype)
+    value = x._value if dtype is None else interop.private_copy(x.peek().astype(dtype))
+    if isinstance(value, np.ndarray):
+        return Tensor(jax.device_put(value), make_spec(value.shape, value.dtype))
+    return Tensor(value, x.spec)
 
 
 def from_dlpack(array: Any) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,10 +22,15 @@ from minigrad.graph.tracing import (
     trace,
 )
 
+_MANY_STEPS = 20_000
+
 
 @body_op
 def call(*arrays: Array, body: Body, label: str, recompute: bool) -> list[Array]:
     """Run a body. With `recompute`, XLA may not swap its steps for equal ones done earlier."""
+    if len(body.steps) > _MANY_STEPS:
+        message = f"'{label}' has {len(body.steps):,} steps, and will be slow to compile."
+        warnings.warn(f"{message} If a Python loop made them, use mg.scan.", stacklevel=1)
     return body.evaluate(jax.lax.optimization_barrier(arrays) if recompute else arrays)
 
 

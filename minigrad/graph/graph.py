@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -27,7 +28,7 @@ from minigrad.graph.lengths import Lengths, names_in, substitute
 from minigrad.graph.recording import PLACEHOLDER, Recording
 from minigrad.graph.snapshot import no_numpy_draws
 from minigrad.graph.symbol import GraphNode, Symbol
-from minigrad.graph.tracing import describe, tensors
+from minigrad.graph.tracing import describe, rebuild, tensors
 
 _BODIES_KEPT = 32
 
@@ -80,7 +81,11 @@ class Graph(Recording):
         Both may be named by strings. The run is one op, so tapes and transforms see through it.
         """
         leaves, tree = jax.tree.flatten(fetches)
-        return jax.tree.unflatten(tree, call_body(*self._prepare(leaves, feeds or {}), "graph"))
+        outside = tuple(itertools.takewhile(lambda recorder: recorder is not self, state.stack))
+        with setting(stack=outside):  # so that it also runs from inside its own block
+            for x in self.read:
+                x.read("Building the graph")
+            return rebuild(tree, call_body(*self._prepare(leaves, feeds or {}), "graph"))
 
     def __call__(self, *args: Any) -> Any:
         """Run a graph from `to_graph` on new arguments."""
@@ -137,7 +142,7 @@ class Graph(Recording):
         graph.nodes, graph.replaced = list(nodes), {**self.replaced, **replaced}
         graph.inputs, graph.outputs, graph.lengths = self.inputs, self.outputs, self.lengths
         graph.declared, graph._uses = dict(self.declared), dict(self._uses)
-        graph._ancestors = [*self._ancestors, self]
+        graph.read, graph._ancestors = list(self.read), [*self._ancestors, self]
         return graph
 
     def _find(self, key: Any) -> Tensor:

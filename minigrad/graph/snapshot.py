@@ -6,6 +6,7 @@ time. A snapshot lists them by walking the function's code, and the functions th
 
 from __future__ import annotations
 
+import dis
 import functools
 import operator
 import pickle
@@ -22,7 +23,7 @@ from minigrad.engine import Tensor
 from minigrad.engine.op import Function
 
 _MISSING = object()
-_ATOMS = {type(None), bool, int, float, complex, str, bytes, Tensor}
+_ATOMS = {object, type(None), bool, int, float, complex, str, bytes, Tensor}
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 # The workings of these packages are taken not to change.
 _LIBRARIES = {
@@ -37,10 +38,16 @@ def _in_library(module_name: Any) -> bool:
 
 
 @functools.lru_cache(4096)
-def _names_used(code: types.CodeType) -> frozenset[str]:
-    """The globals and attributes that the code names, in its inner functions too."""
+def _names_used(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals that the code and its inner functions read; and those with the attributes."""
     inner = [_names_used(const) for const in code.co_consts if isinstance(const, types.CodeType)]
-    return frozenset(code.co_names).union(*inner)
+    loads = [
+        i.argval for i in dis.get_instructions(code) if i.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    ]
+    return (
+        frozenset(loads).union(*(names for names, _ in inner)),
+        frozenset(code.co_names).union(*(names for _, names in inner)),
+    )
 
 
 def _contents(cell: types.CellType) -> Any:
@@ -102,16 +109,17 @@ class Surroundings:
     def _visit_function(self, f: types.FunctionType) -> list[Any]:
         cells = [(cell, _contents(cell)) for cell in f.__closure__ or ()]
         if _in_library(f.__globals__.get("__name__")):  # a wrapper, such as that of mg.grad(f)
-            return [value for _, value in cells if callable(value)]
+            return [value for _, value in cells if callable(value) or isinstance(value, np.ndarray)]
         self.cells += cells
-        names = _names_used(f.__code__)
-        self.names |= names
-        found = [self._bind(f.__globals__, name) for name in names if name in f.__globals__]
+        global_names, all_names = _names_used(f.__code__)
+        self.names |= all_names
+        found = [self._bind(f.__globals__, name) for name in global_names]
         return [*found, *(value for _, value in cells), f.__defaults__, f.__kwdefaults__]
 
     def _bind(self, namespace: dict[Any, Any], key: Any) -> Any:
-        self.bindings.append((namespace, key, namespace[key]))
-        return namespace[key]
+        value = namespace.get(key, _MISSING)
+        self.bindings.append((namespace, key, value))
+        return value
 
     def _attributes(self) -> Iterator[Any]:
         """A module's attributes are globals. An object's are not watched, but may lead to code."""

@@ -47,7 +47,7 @@ class Symbol(Tensor):
         raise SymbolError(
             f"Python's `if`, `while`, `and` and `or` need a value, and '{self.name}' has none "
             "until its graph runs. Use mg.cond or mg.where to branch, mg.while_loop to loop, "
-            "and & or | to combine conditions."
+            "and & or | to combine conditions. A setting can go in mg.jit's static_argnums."
         )
 
     def __repr__(self) -> str:

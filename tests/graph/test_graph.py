@@ -171,3 +171,22 @@ def test_five_thousand_ops_compile():
         return x
 
     assert_close(mg.jit(mg.grad(chain))(0.5), mg.grad(chain)(0.5))
+
+
+def test_a_graph_runs_from_inside_its_block():
+    with mg.Graph() as graph:
+        x = mg.placeholder(())
+        assert graph.run(x * 2, {x: 3.0}).item() == 6
+
+
+def test_a_value_that_was_read_into_a_graph_cannot_be_differentiated():
+    w = mg.tensor(3.0)
+    graph = mg.to_graph(lambda x: float(w) * x, 1.0)
+    with mg.Tape(w), pytest.raises(mg.GradientError):
+        graph(2.0)
+
+
+def test_a_huge_graph_points_to_scan(monkeypatch):
+    monkeypatch.setattr("minigrad.graph.call._MANY_STEPS", 2)
+    with pytest.warns(UserWarning, match=r"mg\.scan"):
+        mg.jit(lambda x: mg.cos(mg.cos(mg.cos(x))))(1.0)
