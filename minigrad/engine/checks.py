@@ -74,11 +74,15 @@ def _raise_if_failed(status: Any) -> None:
     needs_retry(status, {})
 
 
-def require(ok: Any, error: type[Exception] | None, message: Any, value: Any = 0) -> None:
+def require(ok: Any, error: type[Exception] | None, message: Any, value: Any = None) -> None:
     """In a kernel: raise `error(message)` when it runs, unless all of `ok` is true.
 
     "{value}" in the message is replaced by an element of the integer `value` where `ok` is false.
+    With no `value` the message stays as it is, so it may hold a user's text.
     """
+    if error:
+        message = (message,) if value is None else tuple(message.split("{value}"))
+    value = 0 if value is None else value
     with _numbering:
         if (error, message) not in _numbers:
             _checks.append((error, message))
@@ -108,6 +112,6 @@ def needs_retry(status: Any, capacities: dict[Hashable, int]) -> bool:
         return False
     error, message = _checks[number - 1]
     if error:
-        raise error(message.replace("{value}", str(value - _OFFSET)))
+        raise error(str(value - _OFFSET).join(message))
     capacities[message] = 1 << (value - _OFFSET - 1).bit_length()
     return True
