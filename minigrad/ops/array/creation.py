@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from typing import Any
 
@@ -175,8 +174,7 @@ def _(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
     if step == 0:
         raise ValueError("The step of arange cannot be 0.")
     if any(isinstance(x, float) for x in (start, stop, step)):
-        count = max(math.ceil((stop - start) / step), 0)
-        return arange.apply(start, step, count, float if dtype is None else dtype)
+        return tensor(np.arange(start, stop, step, dtype))  # for NumPy's rounding, as in linspace
     count = jax.core.max_dim(-((start - stop) // step), 0)
     return arange.apply(start, step, count, int if dtype is None else dtype)
 

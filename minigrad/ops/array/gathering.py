@@ -28,7 +28,7 @@ from minigrad.ops.array.arguments import as_shape, concrete, is_unknown, one_axi
 from minigrad.ops.array.creation import arange, zeros, zeros_like
 from minigrad.ops.array.indexing import add_at, along, read, set_at, write
 from minigrad.ops.array.joining import concatenate, unstack
-from minigrad.ops.array.patterns import Check, as_indices, check_on_host
+from minigrad.ops.array.patterns import Check, as_indices, check_on_host, on_host
 from minigrad.ops.array.regions import checked
 from minigrad.ops.array.shapes import moveaxis, ravel, reshape
 
@@ -120,7 +120,7 @@ def gather(x: Tensor, indices: Any, axis: int = 0, batch_dims: int = 0) -> Tenso
     return moveaxis(picked, between, range(batch, axis)) if between else picked
 
 
-def _coordinates(indices: Any, ndim: int, name: str) -> tuple[Tensor, ...]:
+def _coordinates(indices: Any, ndim: int, name: str) -> tuple[Any, ...]:
     """The last axis of `indices` as an index array for each leading axis."""
     indices = as_indices(indices)
     if not indices.ndim or not 1 <= indices.shape[-1] <= ndim:
@@ -128,7 +128,8 @@ def _coordinates(indices: Any, ndim: int, name: str) -> tuple[Tensor, ...]:
             f"{name} needs indices whose last axis holds 1 to {ndim} coordinates, "
             f"not indices of shape {indices.shape}."
         )
-    return unstack(indices, -1)
+    known = on_host(indices)
+    return unstack(indices, -1) if known is None else tuple(np.moveaxis(known, -1, 0))
 
 
 @example(reals(2, 3, 2), np.array([[1, 2], [0, 0], [1, 2]]))

@@ -12,7 +12,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from minigrad.engine import MOVES, SELECTS, Array, Op, Tensor, example, op, reals
+from minigrad.engine import MOVES, SELECTS, Array, Op, Shape, Tensor, example, op, reals
 from minigrad.ops.array.creation import arange, astype, full, zeros_like
 from minigrad.ops.array.patterns import Check, Index, Pattern, parse
 from minigrad.ops.array.regions import Region
@@ -33,7 +33,7 @@ def read(x: Tensor, index: Any, check: Check) -> Tensor:
 def write(how: Op, x: Tensor, index: Any, values: Tensor, check: Check) -> Tensor:
     """`set_at` or `add_at`, with a choice of check."""
     require_fit(values, x)
-    return _call(how, parse(index, x.shape, check), x, values)
+    return _in_shape(_call(how, parse(index, x.shape, check), x, values), x.shape)
 
 
 def require_fit(values: Tensor, x: Tensor) -> None:
@@ -47,8 +47,12 @@ def require_fit(values: Tensor, x: Tensor) -> None:
 
 
 def _call(how: Op, index: Index, x: Tensor, *values: Tensor) -> Tensor:
-    x = x if x.shape == index.shape else reshape(x, index.shape)
+    x = _in_shape(x, index.shape)
     return how.apply(x, *values, *index.inputs, pattern=index.pattern, check=index.check)
+
+
+def _in_shape(x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else reshape(x, shape)
 
 
 def _again(how: Op, pattern: Pattern, *inputs: Any) -> Tensor:
@@ -155,8 +159,7 @@ def _whole_mask(x: Tensor, index: Any, values: Tensor) -> Tensor | None:
     """The mask of `x.at[mask]` if one value goes everywhere, since then it may be symbolic."""
     if not isinstance(index, Tensor) or index.dtype != jnp.bool_:
         return None
-    others = x.ndim - index.ndim
     if values.ndim or index.shape != x.shape[: index.ndim]:
         return None
     require_fit(values, x)
-    return reshape(index, index.shape + (1,) * others) if others else index
+    return _in_shape(index, index.shape + (1,) * (x.ndim - index.ndim))

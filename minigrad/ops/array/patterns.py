@@ -10,6 +10,7 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from minigrad.engine import Shape, Tensor, as_tensor
@@ -29,9 +30,9 @@ class Slice(NamedTuple):
 
 
 class Window(NamedTuple):
-    """So many elements, `step` apart. The lowest of their positions is an input."""
+    """Every `step`-th of `span` elements in a row. Where they begin is an input."""
 
-    size: int
+    span: Any
     step: int
 
 
@@ -52,7 +53,7 @@ class Check(enum.Enum):
         return 0 if self is Check.STRICT else -length
 
 
-Pattern = tuple[Any, ...]  # of INPUT, Slice and Window, and of None, ..., True and False
+Pattern = tuple[Any, ...]  # of INPUT, Slice and Window, and of None and ...
 
 
 class Index(NamedTuple):
@@ -61,7 +62,7 @@ class Index(NamedTuple):
     inputs: list[Any]
     pattern: Pattern
     check: Check
-    shape: Shape  # that of the indexed tensor, with the unknown lengths that a mask settles
+    shape: Shape  # what the tensor must first be reshaped to, which only a mask can change
 
 
 def out_of_range(index: Any, axis: int, length: Any) -> str:
@@ -82,7 +83,9 @@ def parse(index: Any, shape: Shape, check: Check = Check.WRAPPING) -> Index:
     pattern: list[Any] = []
     axis, settled = 0, True
     for item in items:
-        if item is None or item is ... or type(item) is bool:
+        if type(item) is np.ndarray and not item.ndim:  # True or False is a mask on a new axis
+            item, shape = item[None], (*shape[:axis], 1, *shape[axis:])
+        if item is None or item is ...:
             pattern.append(item)
         elif type(item) is slice:
             pattern.append(_parse_slice(item, shape[axis], inputs))
@@ -106,8 +109,7 @@ def check_on_host(index: int | Tensor, axis: int, length: Any, check: Check) -> 
         return False
     if isinstance(index, int):
         extremes = [index]
-    elif type(index) is Constant and type(index._value) in (int, np.ndarray):
-        values = index.peek()
+    elif (values := on_host(index)) is not None:
         extremes = [int(values.min()), int(values.max())] if values.size else []
     else:
         return False
@@ -115,6 +117,12 @@ def check_on_host(index: int | Tensor, axis: int, length: Any, check: Check) -> 
         if not check.lowest(length) <= i < length:
             raise IndexError(out_of_range(i, axis, length))
     return True
+
+
+def on_host(indices: Tensor) -> np.ndarray | None:
+    """The indices if they were written as Python or NumPy values, which cost nothing to look at."""
+    is_plain = type(indices) is Constant and not isinstance(indices._value, jax.Array)
+    return indices.peek() if is_plain else None
 
 
 def as_indices(data: Any) -> Tensor:
@@ -127,8 +135,8 @@ def as_indices(data: Any) -> Tensor:
 
 
 def _tidy(item: Any) -> Any:
-    """None, ..., a slice, a bool, an int, a tensor of integers, or a mask as a NumPy array."""
-    if item is None or item is ... or type(item) in (int, slice, bool):
+    """None, ..., a slice, an int, a tensor of integers, or a mask as a NumPy array."""
+    if item is None or item is ... or type(item) in (int, slice):
         return item
     if isinstance(item, np.integer):
         return int(item)
@@ -142,12 +150,11 @@ def _tidy(item: Any) -> Any:
             array = as_tensor(np.zeros(array.shape, int))
         return as_indices(array)
     remedy = "Keep the shape with mg.where(mask, x, 0), or use a NumPy mask."
-    mask = concrete(array, "A boolean mask", remedy)
-    return mask if mask.ndim else bool(mask)
+    return concrete(array, "A boolean mask", remedy)
 
 
 def _axes_taken(item: Any) -> int:
-    if item is None or item is ... or type(item) is bool:
+    if item is None or item is ...:
         return 0
     return item.ndim if type(item) is np.ndarray else 1
 
@@ -165,17 +172,38 @@ def _parse_slice(item: slice, length: Any, inputs: list[Any]) -> Slice | Window:
         raise ValueError("The step of a slice cannot be 0.")
     if bounds[0] is None or any(map(is_unknown, [length, *bounds])):
         return Slice(*bounds)
-    lowest, window = window_of(slice(*bounds), length)
-    inputs.append(lowest)
+    begin, window = window_of(Slice(*bounds), length)
+    inputs.append(begin)
     return window
 
 
-def window_of(item: slice, length: int) -> tuple[int, Window]:
-    """The lowest position that a slice takes from an axis of this length, and its window."""
-    positions = range(length)[item]
+def window_of(item: Slice, length: Any) -> tuple[Any, Window]:
+    """Where a slice's window begins on an axis of this length, and the window."""
+    if any(map(is_unknown, [length, *item])):
+        return _unknown_window(item, length)
+    positions = range(length)[slice(*item)]
     if len(positions) < 2:
         return (positions[0] if positions else 0), Window(len(positions), 1)
-    return min(positions[0], positions[-1]), Window(len(positions), positions.step)
+    first, last = positions[0], positions[-1]
+    return min(first, last), Window(abs(last - first) + 1, positions.step)
+
+
+def _unknown_window(item: Slice, length: Any) -> tuple[Any, Window]:
+    """What `range` does with a slice, in the arithmetic that unknown lengths allow."""
+    least, most = jax.core.min_dim, jax.core.max_dim
+    step = item.step or 1
+    backwards = int(step < 0)
+
+    def edge(bound: Any, default: Any) -> Any:
+        if bound is None:
+            return default
+        if bound < 0:
+            return most(length + bound + backwards, 0)
+        return least(bound + backwards, length)
+
+    low, high = (item.stop, item.start) if backwards else (item.start, item.stop)
+    low, high = edge(low, 0), edge(high, length)
+    return low, Window(least(most(high - low, 0), length), step)
 
 
 def _fit_mask(mask: np.ndarray, shape: Shape, axis: int) -> Shape:

@@ -55,7 +55,8 @@ class Region:
                 self.starts[axis], self.windows[axis] = next(given), item
                 within.append(_ALL)
             elif isinstance(item, Slice):
-                within.append(self._cut(axis, item, shape[axis]))
+                self.starts[axis], self.windows[axis] = window_of(item, shape[axis])
+                within.append(_ALL)
             elif item == INPUT:
                 within.append(self._pick(axis, checked(next(given), axis, shape[axis], check)))
             else:
@@ -66,12 +67,6 @@ class Region:
         self.within = tuple(within)
         self.arrays = [item for item in within if isinstance(item, jax.Array)]
         _require_broadcast(self.arrays)
-
-    def _cut(self, axis: int, item: Slice, length: Any) -> slice:
-        if any(map(is_unknown, [length, *item])):
-            return slice(*item)  # only the shape is wanted for now, and JAX can work that out
-        self.starts[axis], self.windows[axis] = window_of(slice(*item), length)
-        return _ALL
 
     def _pick(self, axis: int, index: Array) -> Any:
         if index.ndim:
@@ -89,7 +84,7 @@ class Region:
         box = self._box(x)
         old = self._thinned(box)
         values = _fitted(values, old[self.within].shape, x.dtype)
-        if not self.arrays and values.size == old.size:  # the whole box, in another shape
+        if not self.arrays:  # all of `old`, in another shape
             new = old + values.reshape(old.shape) if add else values.reshape(old.shape)
         elif add:
             new = old.at[self.within].add(values)
@@ -105,17 +100,20 @@ class Region:
         return [jnp.asarray(start, jnp.int64) for start in self.starts]
 
     def _box(self, x: Array) -> Array:
-        spans = tuple((size - 1) * abs(step) + 1 for size, step in self.windows)
+        spans = tuple(window.span for window in self.windows)
         return x if spans == x.shape else jax.lax.dynamic_slice(x, self._corner(), spans)
 
     def _thinned(self, box: Array) -> Array:
         """The elements of the box that the steps land on, in their order."""
-        return self._turned(box[tuple(slice(None, None, abs(step)) for _, step in self.windows)])
+        strides = [abs(window.step) for window in self.windows]
+        return jax.lax.slice(self._turned(box), [0] * box.ndim, box.shape, strides)
 
     def _spread(self, x: Array) -> Array:
         """The reverse of `_thinned`, with zeros between the steps."""
-        gaps = [(0, 0, abs(step) - 1) for _, step in self.windows]
-        return jax.lax.pad(self._turned(x), jnp.zeros((), x.dtype), gaps)
+        zero = jnp.zeros((), x.dtype)
+        x = jax.lax.pad(x, zero, [(0, 0, abs(window.step) - 1) for window in self.windows])
+        ends = [(0, window.span - n, 0) for window, n in zip(self.windows, x.shape, strict=True)]
+        return self._turned(jax.lax.pad(x, zero, ends))
 
     def _turned(self, x: Array) -> Array:
         return jnp.flip(x, [axis for axis, (_, step) in enumerate(self.windows) if step < 0])
@@ -125,8 +123,6 @@ class Region:
 
         XLA leaves it open which of two writes to one place stays.
         """
-        if not self.arrays:
-            return self.within
         arrays = tuple(jnp.broadcast_arrays(*self.arrays))
         lengths = [shape[axis] for axis in self.array_axes]
         order = jnp.arange(arrays[0].size).reshape(arrays[0].shape)
