@@ -14,6 +14,15 @@ from minigrad.ops.nn.activations import (
     softplus,
 )
 from minigrad.ops.nn.convolution import conv, conv_transpose
+from minigrad.ops.nn.embedding import embedding_lookup, embedding_lookup_sparse
+from minigrad.ops.nn.layers import (
+    attention,
+    batch_norm,
+    bias_add,
+    dropout,
+    layer_norm,
+    local_response_norm,
+)
 from minigrad.ops.nn.losses import (
     l2_loss,
     one_hot,
@@ -25,13 +34,21 @@ from minigrad.ops.nn.pooling import avg_pool, max_pool
 from minigrad.ops.nn.probabilities import log_softmax, softmax
 
 __all__ = [
+    "attention",
     "avg_pool",
+    "batch_norm",
+    "bias_add",
     "conv",
     "conv_transpose",
+    "dropout",
     "elu",
+    "embedding_lookup",
+    "embedding_lookup_sparse",
     "gelu",
     "l2_loss",
+    "layer_norm",
     "leaky_relu",
+    "local_response_norm",
     "log_sigmoid",
     "log_softmax",
     "max_pool",

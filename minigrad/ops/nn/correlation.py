@@ -1,15 +1,15 @@
 """Speed only: the arithmetic of convolution and its gradients, on JAX arrays.
 
-XLA's general convolution could do all three. On a CPU it is quick only for channels-last data
-with many products per output, so the other cases are rearranged, or summed offset by offset.
-Nothing here builds a matrix of patches, which takes as much memory as the data times the window.
+Each of the three is one call of XLA's general convolution, and that is what an accelerator runs.
+On a CPU some shapes of that call are many times slower than others, so there the same sums are
+rearranged. No way builds a matrix of patches, which is as large as the data times the window.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -17,113 +17,177 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from minigrad.engine import Array
+from minigrad.engine import Array, Shape
 from minigrad.ops.nn.windows import Slide, exist, pick
 
-_FEW_PRODUCTS = 50  # per output element
+Way = Callable[[Array, Array, Sequence[Slide], int], Array]
+
+_FEW_PRODUCTS, _FEW_CHANNELS = 50, 4  # that go into one output element
 
 
-def _common(a: Array, b: Array) -> tuple[Array, Array]:
+def forward(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """The convolution."""
+    shape = (x.shape[0], *[s.stops for s in axes], w.shape[-1])
+    return _choose(_forward, _forward_on_cpu, x, w, axes, groups, shape)
+
+
+def backward(g: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """The gradient for the data."""
+    shape = (g.shape[0], *[s.length for s in axes], w.shape[-2] * groups)
+    return _choose(_backward, _backward_on_cpu, g, w, axes, groups, shape)
+
+
+def filters(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """The gradient for the filter."""
+    shape = (*[s.size for s in axes], x.shape[-1] // groups, g.shape[-1])
+    return _choose(_filters, _filters_on_cpu, x, g, axes, groups, shape)
+
+
+def _choose(
+    plain: Way, cpu: Way, a: Array, b: Array, axes: Sequence[Slide], groups: int, shape: Shape
+) -> Array:
+    """The result, of this shape, in the way that suits the device which the program is for."""
     dtype = jnp.result_type(a, b)
-    return a.astype(dtype), b.astype(dtype)
+    if 0 in a.shape + b.shape:
+        return jnp.zeros(shape, dtype)
+    a, b = a.astype(dtype), b.astype(dtype)
+    if not all(isinstance(n, int) for n in a.shape + b.shape + shape):
+        return plain(a, b, axes, groups)  # a graph is inferring shapes from unknown lengths
+    return lax.platform_dependent(
+        a,
+        b,
+        cpu=lambda a, b: cpu(a, b, axes, groups),
+        default=lambda a, b: plain(a, b, axes, groups),
+    )
 
 
-def _numbers(data: Sequence[int], filters: Sequence[int], out: Sequence[int]) -> Any:
-    return lax.ConvDimensionNumbers(tuple(data), tuple(filters), tuple(out))
+# The plain ways.
 
 
-def _by_xla(x: Array, w: Array, axes: Sequence[Slide], groups: int, gaps: Sequence[int]) -> Array:
+def _forward(x: Array, w: Array, axes: Sequence[Slide], groups: int, gaps: Any = None) -> Array:
+    """Slide w over x, whose elements may first be set `gaps` apart, with zeros between them."""
     n = len(axes)
     data = (0, n + 1, *range(1, n + 1))
     return lax.conv_general_dilated(
         x,
         w,
-        [s.stride for s in axes],
-        [(s.before, s.after) for s in axes],
-        gaps,
-        [s.dilation for s in axes],
-        _numbers(data, (n + 1, n, *range(n)), data),
+        window_strides=[s.stride for s in axes],
+        padding=[(s.before, s.after) for s in axes],
+        lhs_dilation=gaps,
+        rhs_dilation=[s.dilation for s in axes],
+        dimension_numbers=lax.ConvDimensionNumbers(data, (n + 1, n, *range(n)), data),
         feature_group_count=groups,
     )
 
 
-def _by_shifts(
-    x: Array, w: Array, axes: Sequence[Slide], groups: int, gaps: Sequence[int]
-) -> Array:
-    """A sum of shifted copies of x, each times a row of w. XLA fuses it into one loop."""
-    pads = [(s.before, s.after, gap - 1) for s, gap in zip(axes, gaps, strict=True)]
-    x = lax.pad(x, np.zeros((), x.dtype), [(0, 0, 0), *pads, (0, 0, 0)])
-    x = lax.optimization_barrier(x)  # or the loop would test for padding at each product
-    x = x.reshape(*x.shape[:-1], groups, w.shape[-2])
-    rows = w.reshape(-1, *[1] * (len(axes) + 1), groups, w.shape[-1] // groups)
-    strides = (1, *[s.stride for s in axes], 1, 1)
-    terms = []
-    for row, (*offset, channel) in zip(rows, np.ndindex(w.shape[:-1]), strict=True):
-        starts = [k * s.dilation for k, s in zip(offset, axes, strict=True)]
-        ends = [n - s.reach + 1 + k for n, s, k in zip(x.shape[1:], axes, starts, strict=False)]
-        limits = (x.shape[0], *ends, groups, channel + 1)
-        terms.append(lax.mul(lax.slice(x, (0, *starts, 0, channel), limits, strides), row))
-    total = functools.reduce(lax.add, terms)
-    return total.reshape(*total.shape[:-2], w.shape[-1])
-
-
-def _correlate(
-    x: Array, w: Array, axes: Sequence[Slide], groups: int, gaps: Sequence[int]
-) -> Array:
-    """Slide w over x, whose elements are first set `gaps` apart, with zeros between them."""
-    by_xla, by_shifts = (
-        functools.partial(way, axes=axes, groups=groups, gaps=gaps) for way in (_by_xla, _by_shifts)
-    )
-    known = all(isinstance(n, int) for n in x.shape + w.shape)
-    if known and math.prod(w.shape[:-1]) <= _FEW_PRODUCTS:
-        return lax.platform_dependent(x, w, cpu=by_shifts, default=by_xla)
-    return by_xla(x, w)
-
-
-def forward(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
-    """The convolution."""
-    x, w = _common(x, w)
-    if 0 in x.shape + w.shape:
-        return jnp.zeros((x.shape[0], *[s.stops for s in axes], w.shape[-1]), x.dtype)
-    return _correlate(x, w, axes, groups, [1] * len(axes))
-
-
-def backward(g: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
-    """The gradient for the data: a convolution of g with the filter turned round."""
-    g, w = _common(g, w)
-    *window, inner, outer = w.shape
-    if 0 in g.shape + w.shape:
-        return jnp.zeros((g.shape[0], *[s.length for s in axes], inner * groups), g.dtype)
-    w = jnp.flip(w, range(len(axes))).reshape(*window, inner, groups, outer // groups)
-    w = jnp.swapaxes(w, -1, -3).reshape(*window, outer // groups, groups * inner)
-    # Without the barrier XLA folds that into the convolution, and then misses its fast CPU code.
-    w = lax.platform_dependent(w, cpu=lax.optimization_barrier, default=lambda w: w)
+def _backward(g: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """Slide the filter, turned round, over g with the gaps that the stride left."""
     back = [
         s._replace(
             stride=1, before=s.reach - 1 - s.before, after=s.reach - 1 - s.after + s.leftover
         )
         for s in axes
     ]
-    return _correlate(g, w, back, groups, [s.stride for s in axes])
+    return _forward(g, _turned(w, groups), back, groups, gaps=[s.stride for s in axes])
 
 
-def _filters_by_xla(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
-    """Slide g over x, with batch and channels in each other's roles, and so stride and dilation."""
+def _turned(w: Array, groups: int) -> Array:
+    """The filter flipped in space, with the input and output channels of each group swapped."""
+    *window, inner, outer = w.shape
+    w = jnp.flip(w, range(len(window))).reshape(*window, inner, groups, outer // groups)
+    return jnp.swapaxes(w, -1, -3).reshape(*window, outer // groups, groups * inner)
+
+
+def _filters(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """Slide g over x. Batch and channels swap roles, and so do stride and dilation."""
     n = len(axes)
     swapped = (n + 1, 0, *range(1, n + 1))
     return lax.conv_general_dilated(
         x,
         g,
-        [s.dilation for s in axes],
-        [(s.before, s.after - s.leftover) for s in axes],
+        window_strides=[s.dilation for s in axes],
+        padding=[(s.before, s.after - s.leftover) for s in axes],
         rhs_dilation=[s.stride for s in axes],
-        dimension_numbers=_numbers(swapped, swapped, (n, n + 1, *range(n))),
+        dimension_numbers=lax.ConvDimensionNumbers(swapped, swapped, (n, n + 1, *range(n))),
         batch_group_count=groups,
     )
 
 
-def _filters_by_offset(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
-    """One matrix product for each offset in the window."""
+# The ways for a CPU.
+
+
+def _forward_on_cpu(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """With few channels a matrix product has too little to do, and a plain loop is quicker."""
+    if w.shape[-2] <= _FEW_CHANNELS and math.prod(w.shape[:-1]) <= _FEW_PRODUCTS:
+        return _computed_once(lambda: _sum_of_shifts(_padded(x, axes), w, axes, groups))
+    if x.dtype == jnp.float32:
+        return _forward(x, w, axes, groups)
+    # For other dtypes, XLA's quick code takes only some paddings.
+    return _forward(_padded(x, axes), w, [s._replace(before=0, after=0) for s in axes], groups)
+
+
+def _padded(x: Array, axes: Sequence[Slide]) -> Array:
+    pads = [(0, 0, 0), *[(s.before, s.after, 0) for s in axes], (0, 0, 0)]
+    return lax.optimization_barrier(lax.pad(x, np.zeros((), x.dtype), pads))
+
+
+def _sum_of_shifts(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """Shifted copies of the padded x, each times a row of w. XLA fuses their sum into one loop."""
+    x = x.reshape(*x.shape[:-1], groups, w.shape[-2])
+    rows = w.reshape(-1, *[1] * (len(axes) + 1), groups, w.shape[-1] // groups)
+    strides = (1, *[s.stride for s in axes], 1, 1)
+    terms = []
+    for row, (*offset, channel) in zip(rows, np.ndindex(w.shape[:-1]), strict=True):
+        starts = [k * s.dilation for k, s in zip(offset, axes, strict=True)]
+        ends = [k + (s.stops - 1) * s.stride + 1 for k, s in zip(starts, axes, strict=True)]
+        limits = (x.shape[0], *ends, groups, channel + 1)
+        terms.append(lax.mul(lax.slice(x, (0, *starts, 0, channel), limits, strides), row))
+    total = functools.reduce(lax.add, terms)
+    return total.reshape(*total.shape[:-2], w.shape[-1])
+
+
+def _computed_once(f: Callable[[], Array]) -> Array:
+    """`f()`, kept in memory.
+
+    XLA takes elementwise work for free, and would repeat it inside each loop that reads the
+    result. A barrier alone does not stop that, but a branch that XLA cannot foresee does.
+    """
+    traced = jax.jit(f)
+    out = traced.eval_shape()
+    return lax.cond(lax.optimization_barrier(True), traced, lambda: jnp.zeros(out.shape, out.dtype))
+
+
+def _backward_on_cpu(g: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """Multiply no gaps: every stride-th element of the data meets only every stride-th of w.
+
+    Each such phase of the data becomes a set of channels, and the phases are then interleaved.
+    """
+    n, strides = len(axes), [s.stride for s in axes]
+    if any(s.stride > 1 and s.dilation > 1 for s in axes):
+        return _backward(g, w, axes, groups)
+    *_, inner, outer = w.shape
+    w = jnp.pad(w, [*[(0, -s.size % s.stride) for s in axes], (0, 0), (0, 0)])
+    w = w.reshape(*[k for s in axes for k in (s.overlap, s.stride)], inner, outer)
+    w = jnp.moveaxis(w, range(1, 2 * n, 2), range(n, 2 * n))
+    w = _turned(w.reshape(*w.shape[:n], -1, outer), groups)
+    back = []
+    for s in axes:
+        first, end = s.before // s.stride, -(-(s.before + s.length) // s.stride)
+        step = Slide(s.stops, s.overlap, 1, s.dilation)
+        back.append(step._replace(before=step.reach - 1 - first, after=end - s.stops))
+    # Without the barrier XLA folds the turn into the convolution, and misses its quick code.
+    x = _forward_on_cpu(g, lax.optimization_barrier(w), back, groups)
+
+    x = x.reshape(*x.shape[:-1], groups, *strides, inner)
+    x = jnp.moveaxis(x, range(n + 2, 2 * n + 2), range(2, 2 * n + 1, 2))
+    x = x.reshape(len(g), *[b.stops * s for b, s in zip(back, strides, strict=True)], -1)
+    return x[:, *[slice(s.before % s.stride, s.before % s.stride + s.length) for s in axes]]
+
+
+def _filters_on_cpu(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
+    """XLA has no quick code for groups or three axes: take one matrix product for each offset."""
+    if x.shape[-1] == groups or (groups == 1 and len(axes) < 3):
+        return _filters(x, g, axes, groups)
     window = [s.size for s in axes]
     rows = g.reshape(-1, groups, g.shape[-1] // groups)
 
@@ -132,19 +196,4 @@ def _filters_by_offset(x: Array, g: Array, axes: Sequence[Slide], groups: int) -
         shifted = jnp.where(exist(places), pick(x, places), 0)
         return jnp.einsum("ngi,ngo->igo", shifted.reshape(len(rows), groups, -1), rows)
 
-    return jax.lax.map(at, jnp.arange(math.prod(window))).reshape(*window, -1, g.shape[-1])
-
-
-def filters(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
-    """The gradient for the filter."""
-    x, g = _common(x, g)
-    if 0 in x.shape + g.shape:
-        return jnp.zeros((*[s.size for s in axes], x.shape[-1] // groups, g.shape[-1]), x.dtype)
-    by_xla, by_offset = (
-        functools.partial(way, axes=axes, groups=groups)
-        for way in (_filters_by_xla, _filters_by_offset)
-    )
-    known = all(isinstance(n, int) for n in x.shape)
-    if known and x.shape[-1] > groups and (groups > 1 or len(axes) == 3):
-        return lax.platform_dependent(x, g, cpu=by_offset, default=by_xla)
-    return by_xla(x, g)
+    return lax.map(at, jnp.arange(math.prod(window))).reshape(*window, -1, g.shape[-1])

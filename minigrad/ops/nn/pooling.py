@@ -53,7 +53,11 @@ def _sum_at_maxima(values: Array, x: Array, y: Array, axes: Sequence[Slide]) -> 
         places = [s.elements(k) for s, k in zip(axes, offset, strict=True)]
         return jnp.where(exist(places) & _wins(pick(x, places), y), pick(values, places), 0)
 
-    return sum_over([s.size for s in axes], term) if x.size != 0 else jnp.zeros_like(y)
+    return sum_over([s.size for s in axes], term)
+
+
+def _ties(x: Array, y: Array, axes: Sequence[Slide]) -> Array:
+    return _sum_at_maxima(jnp.ones(x.shape, jnp.int32), x, y, axes)
 
 
 def _spread(shares: Array, axes: Sequence[Slide], x: Any = None, y: Any = None) -> Array:
@@ -101,7 +105,7 @@ def share_among_maxima(
     tensor([4., 0., 4.])
     """
     axes = _slides(spatial(x), window, stride, padding)
-    return _spread(values / _sum_at_maxima(jnp.ones_like(x), x, y, axes), axes, x, y)
+    return _spread(values / _ties(x, y, axes), axes, x, y)
 
 
 @example(reals(1, 4, 1), _X, _Y, 2, 1, "VALID")
@@ -116,7 +120,7 @@ def mean_at_maxima(
     tensor([3.])
     """
     axes = _slides(spatial(x), window, stride, padding)
-    return _sum_at_maxima(values, x, y, axes) / _sum_at_maxima(jnp.ones_like(x), x, y, axes)
+    return _sum_at_maxima(values, x, y, axes) / _ties(x, y, axes)
 
 
 # Each is the other's adjoint. A small change of x moves no maximum, so x and y get no gradient.
