@@ -8,5 +8,6 @@ say which rule is wrong and how.
 from minigrad.checking.verdict import assert_gradients, check
 from minigrad.checking.differences import numerical_gradient
 from minigrad.checking.nan import find_nan
+from minigrad.checking.ops import check_ops
 
-__all__ = ["assert_gradients", "check", "find_nan", "numerical_gradient"]
+__all__ = ["assert_gradients", "check", "check_ops", "find_nan", "numerical_gradient"]

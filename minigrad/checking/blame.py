@@ -73,13 +73,16 @@ def _mistake_in(node: Node, moving: list[int], order: int) -> str | None:
 
     names = [f"input {i}" if len(inputs) > 1 else "its input" for i in moving]
     problem = problem_of(alone, [inputs[i] for i in moving], names)
+    if not problem.movable.any():
+        return None
     if not np.isfinite(problem.y).all():
         problem = _finite_part(problem)
     for _ in range(order - 1):
         problem = problem.derivative(vary_cotangents=True)
     subject = f"The rule of '{node.label}'"
     try:
-        for methods in ([TAPE], [TAPE, JAX]):  # JAX takes long to compile, so it only confirms
+        # A user's kernel may round coarsely, which JAX's opinion shows. That is slow to get.
+        for methods in [[TAPE]] if node.op.built_in else [[TAPE], [TAPE, JAX]]:
             survey = Survey(problem, methods, large_cotangent=True)
             finding = findings(survey)[TAPE]
             if finding.status.verdict != "wrong" or finding.comparison.special[finding.p]:

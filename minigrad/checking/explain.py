@@ -146,8 +146,19 @@ def explain(survey: Survey, finding: Finding) -> str:
             f"The gradient is right next to {at}, but not at it. The function takes a branch "
             "there (an `if`, a `where` or a tie) that has the right value but another slope."
         )
-    subject = "The gradient" if finding.method == TAPE else f"The {finding.method}'s gradient"
-    return hints.for_mistake(subject, survey, finding)
+    if finding.method == GRAPH:
+        return (
+            "The graph's gradient differs from the tape's. Does the function read something that "
+            "changes after tracing, or act differently when it is traced?"
+        )
+    if finding.method == FORWARD:
+        return "Forward mode differs from the tape. Is a custom rule not linear in g?"
+    if finding.status is Status.NOT_FINITE:
+        return hints.for_mistake("The gradient", survey, finding)
+    return (
+        f"The gradient is off at {at}, though no op is wrong by itself. Large terms may cancel "
+        "in the backward pass, or a value may leave the tape and come back as a constant."
+    )
 
 
 def _tidy(slope: float, size: float) -> str:

@@ -9,10 +9,8 @@ import numpy as np
 
 from minigrad.checking.columns import FORWARD, JAX, TAPE, YOURS
 from minigrad.checking.judge import SHARP, Comparison
-from minigrad.checking.ladder import TOLERANCE, Terrain
+from minigrad.checking.ladder import NIL, TOLERANCE, Terrain
 from minigrad.checking.survey import Survey
-
-_NIL = 1e-9  # a slope that is smaller than this, and than the differences can see, counts as 0
 
 
 class Status(enum.IntEnum):
@@ -98,12 +96,14 @@ def _status(survey: Survey, comparison: Comparison, method: str, largest: float)
     """A status for each probe. `largest` is the largest slope that was measured sharply."""
     claim, found = comparison.claims[method], comparison.estimate
     size = np.maximum(1, survey.noise / survey.problem.eps)  # of each probe's value
-    nil = (abs(found.slope) <= found.error + _NIL) & (found.error <= _NIL * size)
-    faint = (nil & ~(abs(claim) > _NIL * size.clip(max=1e3))) | (found.error <= SHARP * largest)
+    nil = (abs(found.slope) <= found.error + NIL) & (found.error <= NIL * size)
+    negligible = NIL * size.clip(max=1e3)
+    faint = (nil & ~(abs(claim) > negligible)) | (found.error <= SHARP * largest)
+    faint |= (claim == 0) & (found.slope == 0)
 
     # Where the differences are too coarse to confirm a small slope, other rules must not differ.
     witness = comparison.claims.get(JAX, comparison.claims.get(TAPE, claim))
-    doubted = abs(claim - witness) > TOLERANCE * abs(claim) + _NIL * size.clip(max=1e3)
+    doubted = abs(claim - witness) > TOLERANCE * abs(claim) + negligible
     known = comparison.is_sharp() | (faint & ~doubted)
     return np.select(
         [

@@ -87,6 +87,8 @@ def _mistakes(survey: Survey, evidence: _Evidence, variants: Iterable[Problem]) 
     problem, claims, k = survey.problem, evidence.claims, evidence.k
     if not claims[evidence.counts].any():
         yield "gives zero, though the result depends on its input: the gradient is cut off"
+    if not evidence.slopes[evidence.counts].any():
+        yield "gives a slope where the function is flat, as a straight-through rule does on purpose"
     yield from _misuse_of_g(survey, evidence)
     if evidence.fits(-claims):
         yield "has the wrong sign"
@@ -96,16 +98,18 @@ def _mistakes(survey: Survey, evidence: _Evidence, variants: Iterable[Problem]) 
         yield f"takes a mean of {copies} copies, a constant factor too small: {_NOT_SUMMED}"
     sure = np.where(evidence.counts, abs(evidence.slopes) / (evidence.allowed + 1e-300), 0)
     factor = (claims / evidence.slopes).flat[np.argmax(sure)]
-    if factor and evidence.fits(claims / factor):
+    if 0 < abs(factor) < np.inf and evidence.fits(claims / factor):
         yield f"gives {factor:.6g} times the true slope: look for a constant factor"
 
     if evidence.method in survey.gradients:
-        if any(map(evidence.fits_gradients, _transposed(survey, evidence, variants))):
+        repairs = _transposed(survey, evidence, variants)
+        if problem.inputs.widths[k] == 2:
+            rows = survey.gradients[evidence.method]
+            conjugates = [problem.inputs.pack(problem.inputs.unpack(row, True)) for row in rows]
+            if any(map(evidence.fits_gradients, [np.array(conjugates), *repairs])):
+                yield "has something conjugated or transposed. As in JAX, a rule conjugates nothing"
+        elif any(map(evidence.fits_gradients, repairs)):
             yield "has something transposed: look for a missing or extra .T"
-        rows = survey.gradients[evidence.method]
-        conjugates = [problem.inputs.pack(problem.inputs.unpack(row, True)) for row in rows]
-        if problem.inputs.widths[k] == 2 and evidence.fits_gradients(np.array(conjugates)):
-            yield "gives the complex conjugate. As in JAX, a gradient is not conjugated"
 
     off = np.array([c.is_off(evidence.method) for c in evidence.comparisons])
     singles = np.array([output is not None for output in survey.probes.outputs])

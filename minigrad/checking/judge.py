@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minigrad.checking.columns import JAX, TAPE, gradients_by, tape_pullback
-from minigrad.checking.ladder import SAFETY, TOLERANCE, Estimate, Line, Terrain, measure
+from minigrad.checking.ladder import NIL, SAFETY, TOLERANCE, Estimate, Line, Terrain, measure
 
 SHARP = 1e-3  # differences with a larger relative error than this confirm nothing
 
@@ -58,18 +58,18 @@ def _allow_for_rounding(comparison: Comparison) -> None:
     log(1 + exp(x)) is exactly 0 all around x = -40, though its slope is 4e-18.
     """
     claims, found, line = comparison.claims, comparison.estimate, comparison.line
-    main = TAPE if TAPE in claims else next(iter(claims))
-    distance = abs(claims[main] - found.slope)
-    for p in np.flatnonzero(comparison.is_off(main)):
-        if JAX in claims and abs(claims[JAX][p] - claims[main][p]) <= SHARP * distance[p]:
-            # Two sets of rules agree. Either f takes a branch at this very point, or it rounds.
-            beside = _tape_beside(line, p, found.step[p]) if main == TAPE else np.nan
+    for method, claim in claims.items():
+        excused = comparison.is_off(method) & found.flat & ((abs(claim) < NIL) | (method == JAX))
+        found.error[excused] = abs(claim[excused])
+    if TAPE in claims and JAX in claims:
+        distance = abs(claims[TAPE] - found.slope)
+        agree = abs(claims[JAX] - claims[TAPE]) <= SHARP * distance
+        # Two sets of rules agree. Either f takes a branch at this very point, or it rounds.
+        for p in np.flatnonzero(comparison.is_off(TAPE) & agree):
+            beside = _tape_beside(line, p, found.step[p])
             comparison.special[p] = abs(beside - found.slope[p]) < distance[p] / 10
-            rounded = not comparison.special[p]
-        else:
-            rounded = found.flat[p] and distance[p] < 1e3 * line.problem.eps
-        if rounded:
-            found.error[p] = distance[p]
+            if not comparison.special[p]:
+                found.error[p] = distance[p]
 
 
 def _tape_beside(line: Line, p: int, step: float) -> float:

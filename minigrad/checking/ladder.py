@@ -18,6 +18,7 @@ import numpy as np
 from minigrad.checking.problem import Problem
 
 TOLERANCE = 1e-6  # slopes this close, relatively, are the same
+NIL = 1e-9  # a slope that is smaller than this, and than the differences can see, counts as 0
 SAFETY = 10  # a slope is wrong only if it is off by this many estimated errors
 
 _FIRST, _RATIO = 0.1173, 3.7  # no round numbers, which a periodic function could share
@@ -141,7 +142,7 @@ class Line:
             gaps[1:],
             disagreement,
             2 * np.maximum(noise[2:] / step[2:], noise[:-2] / step[:-2]),
-            (up[:-2] == 0) & (down[:-2] == 0),
+            (up[2:] == 0) & (down[2:] == 0),
         )
 
 

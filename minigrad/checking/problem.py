@@ -105,6 +105,7 @@ class Problem:
         self.tensors: list[Tensor] = tensors(self.arrays)
         self.inputs = Layout(arrays, names)
         self.x = self.inputs.pack(arrays)
+        self.movable = np.isfinite(self.x)  # an entry such as a mask's -inf cannot take a step
 
         self._holding = Holding()
         outputs = float_outputs(self._holding.first(lambda: f(*self._arguments())))

@@ -70,11 +70,12 @@ class Survey:
         self.main = self.gradients[TAPE if TAPE in self.gradients else YOURS]
 
         for k, span in enumerate(problem.inputs.spans):
-            if problem.inputs.size <= MOST_INPUTS or span.stop - span.start <= 4 * SAMPLES:
-                for place in range(span.start, span.stop):
-                    self._compare_entry(k, place)
+            places = span.start + np.flatnonzero(problem.movable[span])
+            if problem.inputs.size <= MOST_INPUTS or len(places) <= 4 * SAMPLES:
+                for place in places:
+                    self._compare_entry(k, int(place))
             else:
-                self._cover(k, span)
+                self._cover(k, span, self.random.choice(places, SAMPLES))
 
     def _choose_probes(self, large_cotangent: bool) -> Probes:
         # A cotangent of 1 lets a rule pass that ignores it, so one probe always has other weights.
@@ -99,7 +100,7 @@ class Survey:
         problem, size = self.problem, abs(self.problem.y)
         for k, span in enumerate(problem.inputs.spans):
             x = problem.x[span]
-            moved = problem.evaluate(k, x + 1e-6 * self._signs(len(x)) * _sizes(x))
+            moved = problem.evaluate(k, x + 1e-6 * self._signs(len(x)) * np.nan_to_num(_sizes(x)))
             size = size + np.nan_to_num(abs(moved - problem.y) / 1e-6, posinf=0)
         size = np.maximum(_sizes(size), 1e-100 * size.max())
         return size.min() / size
@@ -125,10 +126,11 @@ class Survey:
         self.comparisons.append(comparison)
         return comparison
 
-    def _cover(self, k: int, span: slice) -> None:
+    def _cover(self, k: int, span: slice, samples: np.ndarray) -> None:
         """Compare a large array: at a few entries, and in two random directions."""
-        x = self.problem.x[span]
-        places = [*self._suspects(span), *self.random.integers(span.start, span.stop, SAMPLES)]
+        movable = self.problem.movable
+        x = np.where(movable[span], self.problem.x[span], 0)
+        places = [place for place in [*self._suspects(span), *samples] if movable[place]]
         entries = [self._compare_entry(k, int(place)) for place in dict.fromkeys(places)]
         if any(entry.is_wrong() for entry in entries):
             return
@@ -136,7 +138,7 @@ class Survey:
         noise = self.noise + self.problem.eps * _norms(np.nan_to_num(self.main[:, span] * x))
         tolerance = TOLERANCE / np.sqrt(len(x))
         for sizes in (_sizes(x), 1.0):
-            direction = self._signs(len(x)) * sizes
+            direction = self._signs(len(x)) * sizes * movable[span]
             line = Line(self.problem, self.probes.rows, k, noise, direction=direction)
             comparison = self._compare(line, tolerance)
             self.comparisons.append(comparison)

@@ -101,6 +101,8 @@ def _obstacle(problem: Problem) -> Report | None:
         place = int(np.argmin(np.isfinite(problem.y)))
         hint = f"{problem.outputs.describe(place)} is {problem.y[place]} here, so it has no slope."
         return Report("undefined", hint + _source_of_nan(problem))
+    if not problem.movable.any():
+        return Report("undefined", "No entry of the arguments is finite, so there is no slope.")
     if not problem.is_repeatable():
         return Report(
             "inconclusive",
