@@ -30,7 +30,7 @@ from minigrad.ops.array.indexing import add_at, along, read, set_at, write
 from minigrad.ops.array.joining import concatenate, unstack
 from minigrad.ops.array.patterns import Check, as_indices, check_on_host, on_host
 from minigrad.ops.array.regions import checked
-from minigrad.ops.array.shapes import moveaxis, ravel, reshape
+from minigrad.ops.array.shapes import flat_unless, moveaxis, reshape
 
 
 def _positions(shape: Shape, ndim: int) -> list[Tensor]:
@@ -64,7 +64,7 @@ def take(x: Tensor, indices: Any, axis: int | None = None) -> Tensor:
     >>> mg.take([10, 20, 30], [-1, 0])
     tensor([30, 10])
     """
-    x, axis = (ravel(x), 0) if axis is None else (x, one_axis(axis, x.ndim))
+    x, axis = flat_unless(x, axis)
     return x[along(axis, as_indices(indices))]
 
 
@@ -82,7 +82,7 @@ def take_along_axis(x: Array, indices: Array, axis: int, check: Check) -> Array:
 
 @take_along_axis.front
 def _(x: Tensor, indices: Any, axis: int | None = -1) -> Tensor:
-    x, axis = (ravel(x), 0) if axis is None else (x, one_axis(axis, x.ndim))
+    x, axis = flat_unless(x, axis)
     indices = as_indices(indices)
     settled = check_on_host(indices, axis, x.shape[axis], Check.WRAPPING)
     return take_along_axis.apply(x, indices, axis, Check.NONE if settled else Check.WRAPPING)

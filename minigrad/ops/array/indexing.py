@@ -12,7 +12,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from minigrad.engine import MOVES, SELECTS, Array, Op, Shape, Tensor, example, op, reals
+from minigrad.engine import MOVES, SELECTS, Array, Op, Shape, Tensor, as_tensor, example, op, reals
 from minigrad.ops.array.creation import arange, astype, full, zeros_like
 from minigrad.ops.array.patterns import Check, Index, Pattern, parse
 from minigrad.ops.array.regions import Region
@@ -156,10 +156,10 @@ def _with_spare_axes(part: Tensor, values: Tensor) -> Tensor:
 
 
 def _whole_mask(x: Tensor, index: Any, values: Tensor) -> Tensor | None:
-    """The mask of `x.at[mask]` if one value goes everywhere, since then it may be symbolic."""
-    if not isinstance(index, Tensor) or index.dtype != jnp.bool_:
+    """The mask of `x.at[mask]` if one value goes everywhere. `where` can do that, in graphs too."""
+    if getattr(index, "dtype", None) != jnp.bool_:
         return None
     if values.ndim or index.shape != x.shape[: index.ndim]:
         return None
     require_fit(values, x)
-    return _in_shape(index, index.shape + (1,) * (x.ndim - index.ndim))
+    return _in_shape(as_tensor(index), index.shape + (1,) * (x.ndim - index.ndim))

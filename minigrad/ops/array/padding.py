@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from minigrad.engine import MOVES, Array, Shape, ShapeError, Tensor, example, op, reals
-from minigrad.ops.array.arguments import as_length, is_unknown, with_length
-from minigrad.ops.array.creation import arange, zeros
+from minigrad.ops.array.arguments import as_length, is_unknown
+from minigrad.ops.array.creation import arange
 from minigrad.ops.array.indexing import add_at, along, require_fit, write
 from minigrad.ops.array.joining import stack
 from minigrad.ops.array.patterns import Check
@@ -83,11 +83,15 @@ def _(
 def _(g: Tensor, y: Tensor, x: Tensor, fill: Tensor, widths: Widths, mode: str) -> Tensor:
     if mode == "constant":
         return crop(g, widths, x.shape)
-    for axis, (length, pair) in enumerate(zip(x.shape, widths, strict=True)):
-        if pair != (0, 0):  # padding the positions themselves shows where each copy came from
-            sources = along(axis, pad(arange(length), [pair], mode))
-            inner = zeros(with_length(g.shape, axis, length), g.dtype)
-            g = write(add_at, inner, sources, g, Check.NONE)
+    for axis, (length, (before, after)) in enumerate(zip(x.shape, widths, strict=True)):
+        # Padding the positions themselves shows where each border element was copied from.
+        sources = pad(arange(length), [(before, after)], mode)
+        inner = g[along(axis, slice(before, before + length))]
+        for width, border in [(before, slice(before)), (after, slice(before + length, None))]:
+            if width != 0:
+                copies = g[along(axis, border)]
+                inner = write(add_at, inner, along(axis, sources[border]), copies, Check.NONE)
+        g = inner
     return g
 
 

@@ -33,7 +33,7 @@ def checked(index: Array, axis: int, length: Any, check: Check) -> Array:
     if check is not Check.NONE:
         if length == 0 and index.size != 0:
             raise IndexError(f"any index is out of range for axis {axis} with size 0")
-        ok = (check.lowest(length) <= index) & (index < length)
+        ok = (index >= check.lowest(length)) & (index < length)
         require(ok, IndexError, out_of_range("{value}", axis, length), index)
     return jnp.where(index < 0, index + length, index)
 

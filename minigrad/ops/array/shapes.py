@@ -56,6 +56,11 @@ def ravel(x: Tensor) -> Tensor:
     return reshape(x, x.size)
 
 
+def flat_unless(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """A tensor and the axis to work along. As in NumPy, None means along all elements."""
+    return (ravel(x), 0) if axis is None else (x, one_axis(axis, x.ndim))
+
+
 @example(reals(2, 3), (0, -1))
 @composed
 def expand_dims(x: Tensor, axis: Axis) -> Tensor:
