@@ -17,7 +17,7 @@ from minigrad.ops.math.arithmetic import (
     xdivy,
 )
 from minigrad.ops.math.complex_numbers import complex, conj, imag, real
-from minigrad.ops.math.cumulative import cumprod, cumsum
+from minigrad.ops.math.cumulative import cumprod, cumsum, diff
 from minigrad.ops.math.einstein import einsum
 from minigrad.ops.math.exponential import exp, exp2, expm1, log, log1p, log2, log10, xlogy
 from minigrad.ops.math.hyperbolic import arccosh, arcsinh, arctanh, cosh, sinh, tanh
@@ -86,6 +86,7 @@ __all__ = [
     "cosh",
     "cumprod",
     "cumsum",
+    "diff",
     "digamma",
     "divide",
     "divide_no_nan",

@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable
 
-import jax
 import jax.numpy as jnp
 
 from minigrad.engine import (
@@ -25,20 +24,13 @@ from minigrad.engine import (
     reals,
 )
 from minigrad.ops.array import astype, where
+from minigrad.ops.math.division import quotient
 
 
 def promoted(x: Tensor, y: Tensor) -> Tensor:
     """An operand in the dtype of the result `y`, so that a rule works at the result's precision."""
     gives_way = x.spec.weak and x.spec.is_complex == y.spec.is_complex
     return x if gives_way or x.dtype == y.dtype else astype(x, y.dtype)
-
-
-def quotient(a: Array, b: Array) -> Array:
-    """For kernels: `a / b`, kept apart from the arithmetic around it.
-
-    XLA would turn `(a / b) / b` into `a / (b * b)`, which is infinite for a = b = 1e-200.
-    """
-    return jax.lax.optimization_barrier(jnp.divide(a, b))
 
 
 @example(reals(2, 3), reals(3))

@@ -1,4 +1,4 @@
-"""Running sums and products."""
+"""Running sums, products and differences."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from minigrad.engine import (
     Array,
     Op,
     Tensor,
+    composed,
     example,
     op,
     reals,
@@ -49,13 +50,10 @@ def _run_along(
     if axis is None or not x.ndim:
         x = reshape(x, (x.size,))
     axis = normalize_axis_index(axis or 0, x.ndim, running.name)
-    x = x if dtype is None else astype(x, dtype)
+    if dtype is None and not x.spec.differentiable:  # as in NumPy, small integers are widened
+        dtype = jnp.uint64 if x.dtype.kind == "u" else jnp.int64
+    x = x if dtype is None or x.dtype == dtype else astype(x, dtype)
     return running.apply(lag(x, axis, reverse, start) if exclusive else x, axis, reverse)
-
-
-def _countable(x: Array) -> Array:
-    """Truth values as integers."""
-    return x.astype(int) if x.dtype == bool else x
 
 
 @example(reals(2, 3), -1)
@@ -67,7 +65,7 @@ def cumsum(x: Array, axis: int, reverse: bool = False) -> Array:
     >>> mg.cumsum([1.0, 2.0, 3.0]), mg.cumsum([1.0, 2.0, 3.0], exclusive=True, reverse=True)
     (tensor([1., 3., 6.]), tensor([5., 3., 0.]))
     """
-    return jax.lax.cumsum(_countable(x), axis, reverse)
+    return jax.lax.cumsum(x, axis, reverse)
 
 
 @cumsum.front
@@ -87,6 +85,23 @@ def _(g: Tensor, y: Tensor, x: Tensor, axis: int, reverse: bool) -> Tensor:
     return cumsum(g, axis, reverse=not reverse)
 
 
+@example(reals(4, 2), 2, axis=0)
+@composed
+def diff(x: Tensor, n: int = 1, axis: int = -1) -> Tensor:
+    """Each element less the one before it, `n` times over.
+
+    >>> mg.diff([1.0, 3.0, 6.0])
+    tensor([2., 3.])
+    """
+    if n < 0:
+        raise ValueError(f"diff cannot be taken {n} times. Give 0 or more.")
+    before = (slice(None),) * normalize_axis_index(axis, x.ndim, "diff")
+    for _ in range(n):
+        later, earlier = x[*before, 1:], x[*before, :-1]
+        x = later != earlier if x.dtype == bool else later - earlier
+    return x
+
+
 @example(reals(2, 3), -1)
 @op(READS_MASK)
 def cumprod(x: Array, axis: int, reverse: bool = False) -> Array:
@@ -95,7 +110,7 @@ def cumprod(x: Array, axis: int, reverse: bool = False) -> Array:
     >>> mg.cumprod([2.0, 3.0, 4.0])
     tensor([ 2.,  6., 24.])
     """
-    return jax.lax.cumprod(_countable(x), axis, reverse)
+    return jax.lax.cumprod(x, axis, reverse)
 
 
 @cumprod.front

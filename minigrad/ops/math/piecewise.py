@@ -21,6 +21,7 @@ from minigrad.engine import (
 from minigrad.ops.array import where
 from minigrad.ops.math.arithmetic import xdivy
 from minigrad.ops.math.complex_numbers import conj
+from minigrad.ops.math.division import quotient
 from minigrad.ops.math.logic import isnan
 
 
@@ -98,7 +99,12 @@ def round(x: Array, decimals: int = 0) -> Array:
     >>> mg.round([0.5, 1.5, 2.6])
     tensor([0., 2., 3.])
     """
-    return jnp.round(x, decimals)
+    if decimals == 0 or (decimals > 0 and not jnp.issubdtype(x.dtype, jnp.inexact)):
+        return jnp.round(x)
+    scale = jnp.asarray(10.0 ** math.fabs(decimals))
+    if decimals > 0:  # jnp.round would make 0.29 into 0.30000000000000004
+        return quotient(jnp.round(x * scale), scale)
+    return (jnp.round(quotient(x, scale)) * scale).astype(x.dtype)
 
 
 def _if_chosen(g: Tensor, x: Tensor, wins: Tensor, rival: Tensor) -> Tensor:

@@ -33,16 +33,16 @@ _NEGATIVE_POWER = "An integer cannot be raised to the power {value}. Make the ba
 @example(reals(2, 3), 3)
 @example(complexes(2, 1), complexes(3))
 @op(ELEMENTWISE)
-def power(a: Array, b: Array, n: int | None = None) -> Array:
+def power(a: Array, b: Array, _n: int | None = None) -> Array:
     """`a ** b`. At a = 0 a polynomial has its right derivatives, to any order.
 
     >>> mg.power([2.0, 3.0], 2)
     tensor([4., 9.])
     """
-    if not jnp.issubdtype(jnp.result_type(a, b), jnp.inexact) and (n is None or n < 0):
+    if not jnp.issubdtype(jnp.result_type(a, b), jnp.inexact) and (_n is None or _n < 0):
         require(b >= 0, ValueError, _NEGATIVE_POWER, b)
-    elif n is not None:  # b is known to be n, and has a say in the dtype only
-        return jax.lax.integer_pow(a * jnp.ones_like(b), n)
+    elif _n is not None:  # b is known to be _n, and has a say in the dtype only
+        return jax.lax.integer_pow(a * jnp.ones_like(b), _n)
     return jnp.power(a, b)
 
 
@@ -53,22 +53,22 @@ def _(a: Tensor, b: Any) -> Tensor:
 
 
 @power.rule_for("a")
-def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, n: int | None) -> Tensor | None:
-    if n is None:
+def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, _n: int | None) -> Tensor | None:
+    if _n is None:
         # a**0 is flat, but at a = 0 the textbook b * a**(b - 1) is 0 * inf. Elsewhere a
         # float b must stay in the formula, for the sake of mixed second derivatives.
         flat = (a == 0) & (b == 0) if b.spec.differentiable else b == 0
         b = promoted(b, y)
         return g * (b * a ** where(flat, 0, b - 1))
-    if n in (0, 1):
-        return g if n else None
-    return g * (n * (a if n == 2 else a ** (n - 1)))
+    if _n in (0, 1):
+        return g if _n else None
+    return g * (_n * (a if _n == 2 else a ** (_n - 1)))
 
 
 @power.rule_for("b")
-def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, n: int | None) -> Tensor | None:
+def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, _n: int | None) -> Tensor | None:
     # 0**b is flat for b > 0, but the textbook y * log(a) is 0 * -inf there.
-    return g * (y * log(where(a == 0, 1, promoted(a, y)))) if n is None else None
+    return g * (y * log(where(a == 0, 1, promoted(a, y)))) if _n is None else None
 
 
 @example(reals(2, 3))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -38,32 +39,40 @@ def matmul(a: Array, b: Array) -> Array:
     columns, rows = a.shape[-1], b.shape[-2 if b.ndim > 1 else 0]
     if columns != rows:
         raise ValueError(f"the first has {columns} columns, but the second has {rows} rows.")
+    if a.dtype == np.float64 and a.ndim > 1 and b.ndim > 1:
+        # XLA would fold a transpose of `a` into the product, and in float64 that takes it twice
+        # as long as a copy and a plain product. The gradient of a layer's weights has that form.
+        a = jax.lax.optimization_barrier(a)
     return jnp.matmul(a, b)
 
 
 @matmul.rule_for("a")
 def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    if _are_paired_matrices(a, b):
-        return g @ b.mT
-    of_a, of_b, of_y = _subscripts(a, b)
-    return contract_to(of_a, a, [(of_y, g), (of_b, b)])
+    if _shares_a_factor(a, b):
+        of_a, of_b, of_y = _subscripts(a, b)
+        return contract_to(of_a, a, [(of_y, g), (of_b, b)])
+    if b.ndim == 1:
+        return g * b if a.ndim == 1 else outer(g, b)
+    return b @ g if a.ndim == 1 else g @ b.mT
 
 
 @matmul.rule_for("b")
 def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    if _are_paired_matrices(a, b):
-        return a.mT @ g
-    of_a, of_b, of_y = _subscripts(a, b)
-    return contract_to(of_b, b, [(of_a, a), (of_y, g)])
+    if _shares_a_factor(a, b):
+        of_a, of_b, of_y = _subscripts(a, b)
+        return contract_to(of_b, b, [(of_a, a), (of_y, g)])
+    if a.ndim == 1:
+        return g * a if b.ndim == 1 else outer(a, g)
+    return g @ a if b.ndim == 1 else a.mT @ g
 
 
-def _are_paired_matrices(a: Tensor, b: Tensor) -> bool:
-    """Whether the textbook rules apply as they are.
+def _shares_a_factor(a: Tensor, b: Tensor) -> bool:
+    """Whether one matrix or vector serves several members of a batch.
 
-    A vector has no transpose. For a matrix that a batch shares, they would make a gradient for
-    each member and then add these up; einsum does that within one product.
+    The textbook rules would make a gradient for each member, and the sweep would add these up.
+    An einsum does that within one product.
     """
-    return a.ndim > 1 and b.ndim > 1 and a.shape[:-2] == b.shape[:-2]
+    return a.shape[:-2] != b.shape[:-2]
 
 
 def _subscripts(a: Tensor, b: Tensor) -> tuple[str, str, str]:
@@ -102,7 +111,7 @@ def outer(a: Tensor, b: Tensor) -> Tensor:
 @example(reals(2, 3, 4), reals(4, 3, 2), ((0, -1), (2, 0)))
 @composed
 def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
-    """Sum products over the last `axes` axes of `a` and the first of `b`, or over two lists of axes.
+    """Sum products over the last `axes` axes of `a` and the first of `b`, or over listed axes.
 
     >>> mg.tensordot([[1.0, 2.0], [3.0, 4.0]], [1.0, 10.0], axes=(0, 0))
     tensor([31., 42.])
@@ -114,10 +123,7 @@ def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
     in_a, in_b = axes
     in_a, in_b = axes_of(a, in_a), axes_of(b, in_b)
     pairs = dict(zip(in_b, in_a, strict=False))
-    # einsum compares the other lengths, but it would broadcast a 1.
-    if len(in_a) != len(in_b) or any(
-        (a.shape[i] == 1) != (b.shape[j] == 1) for j, i in pairs.items()
-    ):
+    if len(in_a) != len(in_b) or any(_differ(a.shape[i], b.shape[j]) for j, i in pairs.items()):
         raise ShapeError(
             f"tensordot cannot take shapes {a.shape} and {b.shape}: "
             f"axes {in_a} of the first must be as long as axes {in_b} of the second."
@@ -126,6 +132,11 @@ def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
     of_b = "".join(LETTERS[pairs.get(j, a.ndim + j)] for j in range(b.ndim))
     output = "".join(c for c in of_a + of_b if (c in of_a) != (c in of_b))
     return einsum(f"{of_a},{of_b}->{output}", a, b)
+
+
+def _differ(m: Any, n: Any) -> bool:
+    """Whether two lengths cannot be summed over together. Unknown ones are left to einsum."""
+    return m != n and (1 in (m, n) or (isinstance(m, int) and isinstance(n, int)))
 
 
 @example(reals(3, 2, 4), 1, 0, -1)

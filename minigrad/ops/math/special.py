@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import jax
 import jax.numpy as jnp
 from jax.scipy import special
 
@@ -119,7 +120,26 @@ def polygamma(n: Array, x: Array) -> Array:
     """
     if not jnp.issubdtype(n.dtype, jnp.integer):
         raise TypeError(f"the order n must be an integer, not {n.dtype}.")
-    return special.polygamma(n, x * 1.0)
+    # XLA's function is wrong below about x = -9. The reflection formula makes the difference
+    # below periodic in x, so it can be taken between -1 and 0.
+    n, x = jnp.broadcast_arrays(n, x * 1.0)
+    far = x < -1
+    near = jnp.where(far, x - jnp.ceil(x), x)
+    points = jnp.stack([near, jnp.where(far, 1 - x, 1), jnp.where(far, 1 - near, 1)])
+    at_near, mirrored, mirrored_near = _polygamma(n, points)
+    return jnp.where(far, at_near + _alternating(n, mirrored - mirrored_near), at_near)
+
+
+def _alternating(n: Array, x: Array) -> Array:
+    return jnp.where(n % 2 == 0, x, -x)
+
+
+def _polygamma(n: Array, x: Array) -> Array:
+    """For x >= -1. Far out, XLA's series underflows early, and its leading term is enough."""
+    huge = (n > 0) & (x * jnp.finfo(x.dtype).eps > n)
+    order = jnp.maximum(n, 1).astype(x.dtype)
+    leading = -_alternating(n, special.gamma(order) * jnp.where(huge, x, 1) ** -order)
+    return jnp.where(huge, leading, jax.lax.polygamma(jnp.full_like(x, n), x))
 
 
 @polygamma.rule_for("x")

@@ -21,9 +21,10 @@ from minigrad.engine import (
 )
 from minigrad.engine.masks import Cotangent
 from minigrad.ops.array import broadcast_to
-from minigrad.ops.math.arithmetic import quotient, xdivy
+from minigrad.ops.math.arithmetic import xdivy
 from minigrad.ops.math.axes import axes_of, count, in_used_rows, kept
 from minigrad.ops.math.complex_numbers import conj_if_complex
+from minigrad.ops.math.division import quotient
 
 
 def _floats(x: Array, dtype: Any) -> Array:
@@ -31,6 +32,17 @@ def _floats(x: Array, dtype: Any) -> Array:
     if dtype is not None:
         return x.astype(dtype)
     return x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(float)
+
+
+def _freedom(x: Array | Tensor, axis: Axis, ddof: int) -> Any:
+    """The number of elements less `ddof`, but not below 0. In a graph this may be a symbol."""
+    return jax.core.max_dim(count(x, axis) - ddof, 0)
+
+
+def _average(x: Array, axis: Axis, keepdims: bool, ddof: int = 0) -> Array:
+    """The sum over the degrees of freedom. Short floats are added up in float32."""
+    total = jnp.sum(x, axis, jnp.promote_types(x.dtype, jnp.float32), keepdims=keepdims)
+    return quotient(total, jnp.asarray(_freedom(x, axis, ddof))).astype(x.dtype)
 
 
 @example(reals(2, 3, 2), axis=(0, -1))
@@ -41,7 +53,7 @@ def mean(x: Array, axis: Axis = None, dtype: Any = None, *, keepdims: bool = Fal
     >>> mg.mean([[1.0, 2.0], [3.0, 4.0]], axis=0)
     tensor([2., 3.])
     """
-    return jnp.mean(_floats(x, dtype), axis, dtype, keepdims=keepdims)
+    return _average(_floats(x, dtype), axis, keepdims)
 
 
 @mean.rule
@@ -60,7 +72,7 @@ def deviations(x: Array, axis: Axis = None) -> Array:
     axes = axes_of(x, axis)
     first = x[tuple(slice(1 if i in axes else None) for i in range(x.ndim))]
     shifted = x - jax.lax.stop_gradient(first)
-    return shifted - jnp.mean(shifted, axis, keepdims=True)
+    return shifted - _average(shifted, axis, keepdims=True)
 
 
 @deviations.rule
@@ -79,12 +91,12 @@ def var(
     (tensor(1.), tensor(2.))
     """
     spread = deviations.kernel(_floats(x, dtype), axis)
-    return jnp.var(spread, axis, ddof=ddof, keepdims=keepdims)
+    return _average((spread * spread.conj()).real, axis, keepdims, ddof)
 
 
 @var.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: int) -> Tensor:
-    return 2 * _per_freedom(g, x, axis, ddof) * conj_if_complex(deviations(x, axis))
+    return 2 * kept(g, x, axis) / _freedom(x, axis, ddof) * conj_if_complex(deviations(x, axis))
 
 
 @example(reals(2, 3), axis=1, keepdims=True)
@@ -101,16 +113,12 @@ def std(
     spread = deviations.kernel(_floats(x, dtype), axis)
     largest = jax.lax.stop_gradient(jnp.max(jnp.abs(spread), axis, keepdims=True, initial=0))
     scale = jnp.where(largest == 0, 1, largest)
-    result = scale * jnp.std(quotient(spread, scale), axis, ddof=ddof, keepdims=True)
+    scaled = quotient(spread, scale)
+    result = scale * jnp.sqrt(_average((scaled * scaled.conj()).real, axis, True, ddof))
     return result if keepdims else jnp.squeeze(result, axes_of(x, axis))
 
 
 @std.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: int) -> Tensor:
     scores = xdivy(conj_if_complex(deviations(x, axis)), kept(y, x, axis))
-    return _per_freedom(g, x, axis, ddof) * scores
-
-
-def _per_freedom(g: Tensor, x: Tensor, axis: Axis, ddof: int) -> Tensor:
-    """`g` over the degrees of freedom. With none left it is not finite, like the value."""
-    return kept(g, x, axis) / jax.core.max_dim(count(x, axis) - ddof, 0)
+    return kept(g, x, axis) / _freedom(x, axis, ddof) * scores

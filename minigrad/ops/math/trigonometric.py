@@ -7,6 +7,7 @@ import math
 import jax.numpy as jnp
 
 from minigrad.engine import ELEMENTWISE, Array, Tensor, complexes, composed, example, op, reals
+from minigrad.ops.math.hyperbolic import sech_squared
 from minigrad.ops.math.powers import hypot, one_minus_square, rsqrt
 
 
@@ -56,7 +57,8 @@ def tan(x: Array) -> Array:
 
 @tan.rule
 def _(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    return g * (1 + y**2)
+    # Far from the real axis y nears i, and 1 + y**2 cancels.
+    return g * (sech_squared(1j * x) if x.spec.is_complex else 1 + y**2)
 
 
 @example(reals(2, 3, low=-0.8, high=0.8))
