@@ -59,6 +59,11 @@ def lu_solve(factors: tuple[Array, Array], b: Array, transposed: bool = False) -
     )(*factors, b)
 
 
+def svd_or_nan(a: Array, full_matrices: bool = False) -> tuple[Array, ...]:
+    """JAX's SVD. LAPACK may loop for ever on an infinity, so it is given a NaN instead."""
+    return tuple(jnp.linalg.svd(jnp.where(jnp.isinf(a), jnp.nan, a), full_matrices=full_matrices))
+
+
 @custom_vmap
 def anywhere(flags: Array) -> Array:
     """`jnp.any`, over the slices of a `vmap` too: one answer lets `lax.cond` skip a branch."""

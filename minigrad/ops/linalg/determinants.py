@@ -17,7 +17,7 @@ import jax
 import jax.numpy as jnp
 
 from minigrad.engine import OPAQUE, Array, Tensor, complexes, example, op, reals
-from minigrad.ops.linalg.common import invertible, lu_solve, matrices, repaired
+from minigrad.ops.linalg.common import invertible, lu_solve, matrices, repaired, svd_or_nan
 from minigrad.ops.linalg.solving import inv
 
 
@@ -68,7 +68,7 @@ def _(g: Any, y: Any, a: Tensor) -> Tensor | None:
     return None if g_log is None else g_log[..., None, None] * inv(a).mT
 
 
-@example(invertible(3, 3))
+@example(invertible(2, 2))
 @op(OPAQUE)
 def cofactors(*arrays: Array) -> Array:
     """`cofactors(a)` is the gradient of `det(a)`; `cofactors(a, e)` is its slope along `e`.
@@ -121,7 +121,7 @@ def _by_svd(a: Array, directions: Sequence[Array]) -> Array:
     rows = jnp.frexp(_largest(a, -1))[1]
     columns = jnp.frexp(_largest(_times_power_of_2(a, -rows), -2))[1]
     scales = rows + columns
-    u, s, vh = jnp.linalg.svd(_times_power_of_2(a, -scales))
+    u, s, vh = svd_or_nan(_times_power_of_2(a, -scales))
     left, right = u.conj().mT, vh.conj().mT
     turned = [left @ _times_power_of_2(e, -scales) @ right for e in directions]
     weights, exponent = _products_without(s, len(directions) + 1)

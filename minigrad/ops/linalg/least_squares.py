@@ -17,6 +17,7 @@ from minigrad.ops.linalg.common import (
     as_row,
     invertible,
     matrices,
+    svd_or_nan,
     symmetric_part,
     system,
     total,
@@ -85,7 +86,7 @@ def least_squares(a: Array, b: Array, rcond: Array, truncate: bool) -> tuple[Arr
     (tensor([[3.]]), tensor([[0.5]]), tensor(1), tensor([2.]))
     """
     a, b = system(matrices(a), b)
-    u, s, vh = jnp.linalg.svd(matrices(a), full_matrices=False)
+    u, s, vh = svd_or_nan(matrices(a))
     eps = jnp.finfo(s.dtype).eps
     rcond = jnp.where(rcond < 0, eps, rcond) if truncate else eps * jnp.maximum(*a.shape[-2:])
     dropped = s <= rcond[..., None].astype(s.dtype) * s[..., :1]

@@ -18,6 +18,7 @@ from minigrad.ops.linalg.common import (
     invertible,
     matrices,
     on_diagonal,
+    svd_or_nan,
     symmetric_part,
     total,
 )
@@ -91,7 +92,7 @@ def svd(a: Array, full_matrices: bool) -> tuple[Array, ...]:
     >>> mg.linalg.svd([[0.0, 3.0], [4.0, 0.0], [0.0, 0.0]]).S
     tensor([4., 3.])
     """
-    return tuple(jnp.linalg.svd(matrices(a), full_matrices=full_matrices))
+    return svd_or_nan(matrices(a), full_matrices)
 
 
 @svd.front
