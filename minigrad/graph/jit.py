@@ -52,7 +52,8 @@ def _differ(a: Trace, b: Trace) -> bool:
         arrays = [x for x in traced.captured if type(x) is not Symbol]
         return [x.peek().tobytes() for x in arrays if not x.spec.is_key]
 
-    return a.body.literals != b.body.literals or constants(a) != constants(b)
+    # By repr, as a NaN differs from itself.
+    return repr(a.body.literals) != repr(b.body.literals) or constants(a) != constants(b)
 
 
 def _kept_on_device(x: Tensor) -> Tensor:
