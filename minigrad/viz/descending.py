@@ -24,7 +24,6 @@ OPTIMIZERS: dict[str, Callable[[Any], Optimizer]] = {
     "momentum": functools.partial(sgd, momentum=0.9),
     "Adam": adam,
 }
-_SCOUTING_STEPS = 2000
 _GRID = 61  # points along each axis
 _MARKERS = "os^Dv"  # so that colour is not all that tells the paths apart
 
@@ -91,7 +90,7 @@ class Race:
     def _surroundings(self) -> np.ndarray:
         """A square around the start and wherever Adam, sent ahead as a scout, gets to."""
         reach = max(np.abs(self.start).max(), 1.0)
-        points, values = self.path(adam, 0.1 * reach, _SCOUTING_STEPS)
+        points, values = self.path(adam, 0.1 * reach, 2000 if self._mode is nullcontext else 200)
         points = points[np.isfinite(values) & (np.abs(points - self.start).max(1) < 10 * reach)]
         low, high = points.min(axis=0), points.max(axis=0)
         half = max(0.75 * (high - low).max(), 0.25 * reach)
@@ -99,13 +98,16 @@ class Race:
 
     def _good_rate(self, make: Callable[[Any], Optimizer]) -> float:
         """The smallest rate that stays in view and ends nearly as low as any."""
-        ends = {}
-        for rate in 10 ** np.arange(-8, 2.1, 0.5):
+        chosen, deepest = 0.01, 0.0
+        for rate in 10 ** np.arange(2, -8.1, -0.5):
             points, values = self.path(make, rate)
             if ((points >= self.bounds[:, 0]) & (points <= self.bounds[:, 1])).all():
-                ends[float(rate)] = np.nan_to_num(values[-1] - values[0], nan=np.inf)
-        best = min(ends.values(), default=0.0)
-        return next((r for r, end in ends.items() if end <= best + 0.001 * abs(best)), 0.01)
+                drop = values[0] - values[-1]
+                if drop > 0.999 * deepest:
+                    chosen, deepest = float(rate), max(drop, deepest)
+                elif deepest:
+                    break  # smaller rates only get less far
+        return chosen
 
     def _draw_backdrop(self) -> Backdrop:
         xs, ys = np.meshgrid(*[np.linspace(low, high, _GRID) for low, high in self.bounds])

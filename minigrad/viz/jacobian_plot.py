@@ -8,8 +8,10 @@ from typing import Any
 import jax
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 import minigrad as mg
 from minigrad.checking.differences import in_precision, numerical_gradient, values
@@ -69,7 +71,7 @@ def plot_jacobian(f: Callable[[Any], Any], x: Any, ax: Axes | None = None) -> Ax
     tall = float(np.clip(rows / columns, 0.2, 1.3))
 
     with style():
-        ax = axes_or_new(ax, (8.4, 1.7 + 2.4 * tall))
+        ax = axes_or_new(ax, (8.4, 1.2 + 2.5 * tall))
         for i, (matrix, limit) in enumerate(panels):
             left = i * pitch - 0.5
             extent = (left, left + columns, rows - 0.5, -0.5)
@@ -79,13 +81,8 @@ def plot_jacobian(f: Callable[[Any], Any], x: Any, ax: Axes | None = None) -> Ax
             ax.add_patch(Rectangle((left, -0.5), columns, rows, fill=False, ec=GREY, clip_on=False))
             if columns <= 6 and rows <= 10:
                 _write_entries(ax, matrix, limit, left + 0.5)
-            if i:  # the first two share a scale
-                share = columns / (2 * pitch + columns)
-                start = (1 - share) if i == 2 else (0.5 * (1.12 * share))
-                place = ax.inset_axes((start + 0.1 * share, -0.2 / tall, 0.8 * share, 0.04 / tall))
-                ax.figure.colorbar(image, place, orientation="horizontal", format="%.2g").set_ticks(
-                    [-limit, 0, limit]
-                )
+            if i:  # the first two share a scale, which goes between them
+                _add_scale(ax, image, limit, centre=0.33 if i == 1 else 0.845)
         ticks = MaxNLocator(5, integer=True, min_n_ticks=1).tick_values(0, columns - 1)
         ticks = [int(t) for t in ticks if 0 <= t < columns and t == int(t)]
         ax.set_xticks([i * pitch + t for i in range(3) for t in ticks], map(str, ticks * 3))
@@ -103,6 +100,14 @@ def plot_jacobian(f: Callable[[Any], Any], x: Any, ax: Axes | None = None) -> Ax
 
 def _largest(*matrices: np.ndarray) -> float:
     return max(float(np.abs(m[np.isfinite(m)]).max(initial=0)) for m in matrices)
+
+
+def _add_scale(ax: Axes, image: AxesImage, limit: float, centre: float) -> None:
+    inches_from_corner = ax.figure.dpi_scale_trans + ScaledTranslation(0, 0, ax.transAxes)
+    units = blended_transform_factory(ax.transAxes, inches_from_corner)
+    place = ax.inset_axes((centre - 0.11, -0.45, 0.22, 0.1), transform=units)
+    ticks = [-limit, 0, limit]
+    ax.figure.colorbar(image, place, orientation="horizontal", format="%.2g", ticks=ticks)
 
 
 def _write_entries(ax: Axes, matrix: np.ndarray, limit: float, left: float) -> None:

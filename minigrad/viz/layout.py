@@ -6,6 +6,7 @@ it needs no fonts, and no user's name can be mistaken for its markup.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,6 +28,20 @@ def size_of(lines: Sequence[Line]) -> tuple[int, int]:
 
 def _heading(scope: Scope) -> Line:
     return [Span(printable(scope[-1], 40), RED if scope[0] == "gradients" else GREY, True)]
+
+
+def _stacking(diagram: Diagram) -> list[tuple[int, int]]:
+    """Unseen edges that put a gradient's scope after the one that feeds it, and not beside it."""
+    scopes = [box.scope if box.gradient else () for box in diagram.boxes]
+    inner = [(a, b) for a, b in diagram.edges if scopes[a] == scopes[b]]
+    feeding, fed = {a for a, _ in inner}, {b for _, b in inner}
+    follows = {(scopes[a], scopes[b]) for a, b in diagram.edges if scopes[a] != scopes[b]}
+    return [
+        (a, b)
+        for a, b in itertools.combinations(range(len(scopes)), 2)
+        if a not in feeding and b not in fed and (scopes[a], scopes[b]) in follows
+        if scopes[a] and scopes[b] and (a, b) not in diagram.edges
+    ]
 
 
 class Layout:
@@ -53,6 +68,7 @@ class Layout:
         for a, b in diagram.edges:  # a gradient's box sits with its own kind, not by what it reads
             alike = diagram.boxes[a].gradient == diagram.boxes[b].gradient
             graph.add_edge(a, b, weight=8 if alike else 1)
+        graph.add_edges_from(_stacking(diagram), style="invis", weight=0)
         graph.layout("dot")
 
         _, _, right, top = map(float, graph.graph_attr["bb"].split(","))
