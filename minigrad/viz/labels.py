@@ -57,7 +57,7 @@ def lines_for(
     lines: list[Line]
     if box.kind == "op" and isinstance(box.node, GraphNode):
         title = assignment(box.node, names).removeprefix(f"{box.node.label} = ")
-        specs += f"  rule of {box.node.origin.label}" if box.node.origin else ""
+        specs += f", rule of {box.node.origin.label}" if box.node.origin else ""
         lines = [[Span(printable(title, _LONGEST), bold=True)], [Span(printable(specs, 60), GREY)]]
     else:
         is_op = box.kind == "op" and box.node
@@ -65,11 +65,7 @@ def lines_for(
         lines = [[Span(printable(title, _LONGEST), bold=True), Span("  " + specs, GREY)]]
     for y in shown_by(box):
         value = [Span(f"value {values[y]}  ", BLUE)] if values.get(y) else []
-        grad = (
-            [Span(f"grad  {grads[y]}" if y.shape else f"grad {grads[y]}", RED)]
-            if y in grads
-            else []
-        )
+        grad = [Span(f"grad {grads[y]}", RED)] if y in grads else []
         lines += filter(None, [value, grad] if y.shape else [value + grad])
     return lines
 

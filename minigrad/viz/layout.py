@@ -36,12 +36,14 @@ def _stacking(diagram: Diagram) -> list[tuple[int, int]]:
     inner = [(a, b) for a, b in diagram.edges if scopes[a] == scopes[b]]
     feeding, fed = {a for a, _ in inner}, {b for _, b in inner}
     follows = {(scopes[a], scopes[b]) for a, b in diagram.edges if scopes[a] != scopes[b]}
-    return [
+    edges = [
         (a, b)
         for a, b in itertools.combinations(range(len(scopes)), 2)
         if a not in feeding and b not in fed and (scopes[a], scopes[b]) in follows
         if scopes[a] and scopes[b] and (a, b) not in diagram.edges
     ]
+    # Scopes that are entered again and again have no order, and the attempt would be slow.
+    return edges if len(edges) <= len(scopes) else []
 
 
 class Layout:

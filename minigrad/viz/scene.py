@@ -92,8 +92,10 @@ class Scene:
         """Add lines of text, from this top left corner."""
         for row, line in enumerate(lines):
             for i, span in enumerate(line):
-                if span.text.strip():
-                    self.texts.append((x + width_of(line[:i]), top + row * ROW + 11, span))
+                if text := span.text.strip():  # SVG drops spaces, so these go into the position
+                    indent = Span(span.text[: span.text.index(text)])
+                    left = x + width_of([*line[:i], indent])
+                    self.texts.append((left, top + row * ROW + 11, span._replace(text=text)))
 
     def svg(self) -> str:
         """The scene as an SVG document."""
@@ -106,7 +108,7 @@ class Scene:
         yield (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
             f'viewBox="0 0 {self.width} {self.height}" font-size="{FONT_SIZE}" fill="{INK}" '
-            'font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" xml:space="preserve">'
+            'font-family="DejaVu Sans Mono,Menlo,Consolas,monospace">'
         )
         yield f'<rect width="100%" height="100%" fill="{PAPER}"/>'
         for x, y, width, height, fill, stroke, thickness in self.rects:
