@@ -129,11 +129,12 @@ def plateau(errors: np.ndarray, unmoved: float) -> float | None:
 
     Steps that are too small to change `f` settle too, on a slope of 0, whose error is `unmoved`.
     """
+    still = errors == max(unmoved, FLOOR)
+    if not (still | np.isnan(errors)).all():
+        errors = np.where(still, np.nan, errors)
     if len(errors) < 6 or (place := best(errors)) is None:
         return None
     runs = np.lib.stride_tricks.sliding_window_view(errors, 6)
     flat = runs[(np.ptp(runs, axis=1) < 0.01 * runs[:, 0]) & (runs[:, 0] > 1e-10), 0]
-    if not np.all(errors[np.isfinite(errors)] == unmoved):
-        flat = flat[flat != unmoved]
     # A curve may cross the rule's slope by luck, but it does not stay much below its plateau.
     return float(flat.min()) if flat.size and errors[place] > 0.1 * flat.min() else None

@@ -54,9 +54,9 @@ class Race:
             raise ValueError(f"At the start f is {value}, with gradient {slope}. Start elsewhere.")
         try:
             mg.to_graph(f, self.start)
-            self._mode: Callable[[], Any] = nullcontext
+            self._compiles = True
         except mg.SymbolError:  # `f` branches in Python, so it cannot be compiled
-            self._mode = mg.disable_jit
+            self._compiles = False
         self._compiled = functools.cache(lambda *how: mg.jit(functools.partial(self._run, *how)))
         self.path = functools.lru_cache(64)(self._path)
         self.optimizers = dict(optimizers)
@@ -65,7 +65,7 @@ class Race:
             raise ValueError(f"bounds is ((left, right), (bottom, top)), not {bounds!r}.")
         self.rates = {name: self._good_rate(make) for name, make in optimizers.items()}
         looks = zip(itertools.cycle(PALETTE.values()), itertools.cycle(_MARKERS))
-        self._looks = {
+        self._looks: dict[str, dict[str, Any]] = {
             name: {"color": color, "marker": marker}
             for name, (color, marker) in zip(optimizers, looks, strict=False)
         }
@@ -84,13 +84,13 @@ class Race:
 
     def _path(self, make: Callable[[Any], Optimizer], rate: float, steps: int = 0) -> Any:
         """The points that an optimiser visits, and the value of `f` at each."""
-        with self._mode():
+        with nullcontext() if self._compiles else mg.disable_jit():
             return jax.tree.map(np.asarray, self._compiled(make, steps or self.steps)(float(rate)))
 
     def _surroundings(self) -> np.ndarray:
         """A square around the start and wherever Adam, sent ahead as a scout, gets to."""
         reach = max(np.abs(self.start).max(), 1.0)
-        points, values = self.path(adam, 0.1 * reach, 2000 if self._mode is nullcontext else 200)
+        points, values = self.path(adam, 0.1 * reach, 2000 if self._compiles else 200)
         points = points[np.isfinite(values) & (np.abs(points - self.start).max(1) < 10 * reach)]
         low, high = points.min(axis=0), points.max(axis=0)
         half = max(0.75 * (high - low).max(), 0.25 * reach)
@@ -111,8 +111,11 @@ class Race:
 
     def _draw_backdrop(self) -> Backdrop:
         xs, ys = np.meshgrid(*[np.linspace(low, high, _GRID) for low, high in self.bounds])
-        with self._mode():
-            heights = mg.vmap(self.f)(np.stack([xs.ravel(), ys.ravel()], axis=1)).numpy()
+        grid = np.stack([xs.ravel(), ys.ravel()], axis=1)
+        if self._compiles:
+            heights = mg.vmap(self.f)(grid).numpy()
+        else:
+            heights = np.array([float(self.f(mg.tensor(point))) for point in grid])
         heights = np.ma.masked_invalid(heights.reshape(xs.shape))
         runs = [self.path(self.optimizers[name], rate)[1] for name, rate in self.rates.items()]
         losses = np.concatenate(runs)[np.isfinite(np.concatenate(runs))]

@@ -89,7 +89,7 @@ def boxes_of(
         inputs = tuple(replaced.get(x, x) for x in node.inputs)
         for x in inputs:  # each goes just before its first use, so that a cut keeps them together
             if x not in placed and (x in waiting or x.shape):
-                boxes.append(waiting.pop(x, None) or Box("constant", scope, (), (x,)))
+                boxes.append(waiting.pop(x, Box("constant", scope, (), (x,))))
                 placed.add(x)
         boxes.append(Box("op", scope, inputs, node.outputs, node, gradient, ops=1))
         placed.update(node.outputs)

@@ -15,10 +15,13 @@ from minigrad.viz.curves import FLOOR, Slope, best, plateau
 from minigrad.viz.theme import BLUE, GREEN, GREY, INK, PURPLE, RED, axes_or_new, style
 
 COLORS = {"forward": RED, "central": BLUE, "richardson": GREEN, "complex": PURPLE}
-MARKERS = {"forward": "s", "central": "o", "richardson": "D", "complex": "^"}
+LOOKS: dict[str, dict[str, Any]] = {
+    method: {"color": color, "marker": marker, "markeredgecolor": INK}
+    for (method, color), marker in zip(COLORS.items(), "soD^", strict=True)
+}
 NAMES = {m: m for m in ORDERS} | {"richardson": "Richardson", "complex": "complex step"}
 _WIDTHS = {"central": 2.8, "complex": 1.3}  # these two lie on each other for large steps
-_LESSER = {"linestyle": "--", "linewidth": 1, "markersize": 4}
+_LESSER: dict[str, Any] = {"linestyle": "--", "linewidth": 1, "markersize": 4}
 _POWERS = {1: "h", 2: "h²", 4: "h⁴"}
 
 
@@ -28,7 +31,7 @@ def plot_error(
     ax: Axes | None = None,
     *,
     methods: Sequence[str] = tuple(ORDERS),
-    dtypes: Sequence[Any] = (np.float64, np.float32),
+    dtypes: Any = (np.float64, np.float32),
     steps: Any = None,
 ) -> Axes:
     """Plot how far finite differences are from minigrad's gradient, for each size of step.
@@ -64,7 +67,7 @@ def plot_error(
         keys = []
         for (method, dtype), errors in curves.items():
             main = dtype == precisions[0]
-            look = {"color": COLORS[method], "marker": MARKERS[method], "markeredgecolor": INK}
+            look = LOOKS[method]
             place = best(errors)
             if place is not None:
                 ax.plot(
@@ -135,7 +138,7 @@ def _mark_slopes(ax: Axes, steps: np.ndarray, curves: dict[str, Any], unmoved: f
         line = 10 ** (np.median(heights[places]) + shift + power * np.log10(span))
         ax.plot(span, line, color=GREY, linestyle=":", linewidth=1.3, label=f"_{text}")
         middle = np.exp(np.log([span, line]) @ [0.65, 0.35])
-        side = {"ha": "left" if power > 0 else "right", "va": "top", "color": INK}
+        side: Any = {"ha": "left" if power > 0 else "right", "va": "top", "color": INK}
         ax.annotate(text, middle, (3 * np.sign(power), -3), textcoords="offset points", **side)
         return True
 

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from minigrad.engine import Tensor, as_tensor, lib
 from minigrad.engine.tensor import tensor
 from minigrad.viz.curves import FLOOR, Slope, best
-from minigrad.viz.error_plot import COLORS, MARKERS, NAMES, set_error_axes
+from minigrad.viz.error_plot import COLORS, LOOKS, NAMES, set_error_axes
 from minigrad.viz.theme import GREY, INK, legend, style, view_of
 from minigrad.viz.widget import Backdrop, Frame, Widget
 
@@ -65,9 +65,7 @@ class Explorer:
             set_error_axes(errors, _STEPS, "relative")
             errors.set(ylabel="error", xticks=_STEPS[::8])
             keys = [Line2D([], [], color=GREY, linestyle="--", label="tangent")]
-            keys += [
-                Line2D([], [], c=c, marker=MARKERS[m], label=NAMES[m]) for m, c in COLORS.items()
-            ]
+            keys += [Line2D([], [], label=NAMES[m], **look) for m, look in LOOKS.items()]
             legend(figure, keys, loc="outside upper center", ncols=5, frameon=False)
             return Backdrop(figure)
 
@@ -82,7 +80,7 @@ class Explorer:
                 backdrop.under([]), f"{function} has no finite slope at x = {x:.4g}.", data
             )
 
-        look = {"color": COLORS[method], "marker": MARKERS[method], "markeredgecolor": INK}
+        look = LOOKS[method]
         multiples = {"forward": [0, 1], "central": [-1, 1], "richardson": [-1, -0.5, 0.5, 1]}
         samples = x + step * np.array(multiples.get(method, [0]))
         heights = [self._value(function, sample) for sample in samples]

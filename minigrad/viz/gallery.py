@@ -35,7 +35,7 @@ def _call_of(op: Callable[..., Any]) -> tuple[Callable[..., Any], list[np.ndarra
         return next((call for call in calls if call[1]), (op, []))
     parameters = inspect.signature(op).parameters.values()
     needed = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
-    return op, [np.array(1.5) for _ in needed or [None]]
+    return op, [np.array(1.5)] * max(len(needed), 1)
 
 
 class Section:

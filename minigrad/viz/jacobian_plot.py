@@ -47,8 +47,8 @@ def jacobians(f: Callable[[Any], Any], x: Any) -> tuple[np.ndarray, np.ndarray]:
     try:
         analytic = mg.jacrev(outputs)(x)
     except mg.SymbolError:  # a rule needs values, so the rows cannot be taken as one batch
-        with mg.disable_jit():
-            analytic = mg.jacrev(outputs)(x)
+        each = [mg.vjp(lambda x, i=i: outputs(x)[i], x)[1](1.0)[0] for i in range(rows)]
+        analytic = jax.tree.map(lambda *parts: np.stack(list(map(values, parts))), *each)
     return matrix(analytic), matrix(numerical_gradient(outputs, x))
 
 
@@ -103,7 +103,8 @@ def _largest(*matrices: np.ndarray) -> float:
 
 
 def _add_scale(ax: Axes, image: AxesImage, limit: float, centre: float) -> None:
-    inches_from_corner = ax.figure.dpi_scale_trans + ScaledTranslation(0, 0, ax.transAxes)
+    corner: Any = ax.transAxes
+    inches_from_corner = ax.figure.dpi_scale_trans + ScaledTranslation(0, 0, corner)
     units = blended_transform_factory(ax.transAxes, inches_from_corner)
     place = ax.inset_axes((centre - 0.11, -0.45, 0.22, 0.1), transform=units)
     ticks = [-limit, 0, limit]

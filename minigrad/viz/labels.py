@@ -60,8 +60,8 @@ def lines_for(
         specs += f", rule of {box.node.origin.label}" if box.node.origin else ""
         lines = [[Span(printable(title, _LONGEST), bold=True)], [Span(printable(specs, 60), GREY)]]
     else:
-        is_op = box.kind == "op" and box.node
-        title = assignment(box.node, names) if is_op else names.get(box.outputs[0], "constant")
+        step = box.node if box.kind == "op" else None
+        title = assignment(step, names) if step else names.get(box.outputs[0], "constant")
         lines = [[Span(printable(title, _LONGEST), bold=True), Span("  " + specs, GREY)]]
     for y in shown_by(box):
         value = [Span(f"value {values[y]}  ", BLUE)] if values.get(y) else []

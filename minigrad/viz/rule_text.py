@@ -50,7 +50,7 @@ def explain(node: Node, reached: Sequence[int], names: Mapping[Tensor, str]) -> 
     return lines
 
 
-def _body(rule: Any) -> list[ast.AST]:
+def _body(rule: Any) -> Sequence[ast.AST]:
     """A function's statements without its docstring, or a lambda's expression."""
     if not inspect.isfunction(rule):
         return []

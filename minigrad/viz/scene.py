@@ -26,6 +26,7 @@ from PIL import Image
 
 from minigrad.viz.theme import INK, PAPER
 
+_FONT = "DejaVu Sans Mono"
 FONT_SIZE, COLUMN, ROW = 12, 7.25, 15  # in pixels
 
 
@@ -108,7 +109,7 @@ class Scene:
         yield (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
             f'viewBox="0 0 {self.width} {self.height}" font-size="{FONT_SIZE}" fill="{INK}" '
-            'font-family="DejaVu Sans Mono,Menlo,Consolas,monospace">'
+            f'font-family="{_FONT},Menlo,Consolas,monospace">'
         )
         yield f'<rect width="100%" height="100%" fill="{PAPER}"/>'
         for x, y, width, height, fill, stroke, thickness in self.rects:
@@ -145,7 +146,7 @@ class Scene:
             codes = [Path.MOVETO] + [Path.CURVE4] * (len(arrow.points) - 1)
             paint(Path(_coordinates(arrow.points), codes), arrow.color, arrow.thickness)
             paint(Path(_coordinates(arrow.head())), arrow.color, 0, arrow.color)
-        fonts = [FontProperties("DejaVu Sans Mono", size=FONT_SIZE, weight=w) for w in (400, 700)]
+        fonts = [FontProperties(family=_FONT, size=FONT_SIZE, weight=w) for w in (400, 700)]
         with warnings.catch_warnings(), rc_context({"text.hinting": "none"}):  # exact widths
             warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as an empty box
             for x, y, (text, color, bold) in self.texts:

@@ -16,6 +16,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.rcsetup import cycler
 
 BLUE, RED, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 ORANGE, SKY, GREY = "#e69f00", "#56b4e9", "#666666"
@@ -41,7 +42,7 @@ DIVERGING = LinearSegmentedColormap.from_list("minigrad", [BLUE, PAPER, RED], N=
 _SETTINGS: dict[Any, Any] = {
     "figure.figsize": (6.4, 3.8),
     "figure.constrained_layout.use": True,
-    "axes.prop_cycle": mpl.cycler(color=list(PALETTE.values())),
+    "axes.prop_cycle": cycler(color=list(PALETTE.values())),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 11,

@@ -96,7 +96,9 @@ def test_boxes_do_not_overlap_and_arrows_join_them(direction):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["<script>&amp;\"'", "a\\n\\N{b}|<c>", "$\\frac$ 重み", "x\0\n\ud800"])
+@pytest.mark.parametrize(
+    "name", ["<script>&amp;\"'", "a\\n\\N{b}|<c>", "$\\frac$ 重み", "x\0\n\ud800"]
+)
 def test_names_stay_text(name):
     with mg.Graph() as graph, mg.name_scope(name):
         mg.sin(mg.placeholder((), name=name))

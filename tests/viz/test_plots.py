@@ -29,7 +29,9 @@ def test_the_error_curves_follow_the_theory():
     for method, order, ideal in [("forward", 1, -8), ("central", 2, -5), ("richardson", 4, -3)]:
         steps, errors, best = curve(ax, f"{method}, float64")
         large = (steps > 0.009) & (steps < 0.11)
-        assert np.polyfit(*np.log([steps[large], errors[large]]), 1)[0] == pytest.approx(order, 0.03)
+        assert np.polyfit(*np.log([steps[large], errors[large]]), 1)[0] == pytest.approx(
+            order, 0.03
+        )
         assert abs(np.log10(best) - ideal) < 1 and errors[0] > 0.01
         _, errors32, best32 = curve(ax, f"{method}, float32")
         assert best32 > 10 * best and errors32.min() > 100 * errors.min()

@@ -48,7 +48,8 @@ def test_the_stepper_adds_up_a_fan_out():
 
 
 def test_the_stepper_ends_at_the_gradient_through_trees_calls_and_own_rules():
-    times = mg.define_op("times", lambda a, b: a * b, lambda g, y, a, b: g * b, lambda g, y, a, b: a * g)  # fmt: skip
+    rules = lambda g, y, a, b: g * b, lambda g, y, a, b: a * g  # two on one line
+    times = mg.define_op("times", lambda a, b: a * b, *rules)
 
     @mg.custom_gradient
     def doubled(x):
@@ -64,7 +65,7 @@ def test_the_stepper_ends_at_the_gradient_through_trees_calls_and_own_rules():
     np.testing.assert_allclose(got["p['w']"], [1 + 2 * math.cos(1), 0.5])
     assert got["p['b']"] == 4
     captions = "\n".join(frame.caption for frame in frames)
-    assert all(text in captions for text in ["= sin(", ": g * b ", ": a * g ", "p['b']: 2 * g"])
+    assert all(text in captions for text in ["= sin(", ": g * b ", ": a * g ", ": 2 * g"])
 
 
 def test_the_stepper_on_trivial_and_long_functions():
