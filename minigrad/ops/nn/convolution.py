@@ -11,7 +11,7 @@ from typing import Any
 
 from minigrad.engine import OPAQUE, Array, Shape, Tensor, example, op, reals
 from minigrad.ops.nn import correlation
-from minigrad.ops.nn.windows import Padding, Sizes, amounts, per_axis, slides, spatial
+from minigrad.ops.nn.windows import Padding, Sizes, amounts, per_axis, slides, spatial, unknown
 
 
 def _window(x: Array, w: Array, groups: int, layout: str) -> Shape:
@@ -94,7 +94,7 @@ def conv_transpose(
     if not isinstance(lengths, tuple) or len(lengths) != len(window):
         raise ValueError(f"lengths must have one entry for each spatial axis, not be {lengths}.")
     axes = slides(lengths, window, stride, padding, dilation)
-    if (stops := tuple(s.stops for s in axes)) != spatial(x):
+    if (stops := tuple(s.stops for s in axes)) != spatial(x) and not unknown(axes):
         raise ValueError(f"conv would take lengths {lengths} to {stops}, not to {spatial(x)}.")
     return correlation.backward(x, w, axes, groups)
 

@@ -18,11 +18,12 @@ import numpy as np
 from jax import lax
 
 from minigrad.engine import Array, Shape
-from minigrad.ops.nn.windows import Slide, exist, pick
+from minigrad.ops.nn.windows import Slide, exist, pick, stand_in, unknown
 
 Way = Callable[[Array, Array, Sequence[Slide], int], Array]
 
-_FEW_PRODUCTS, _FEW_CHANNELS = 50, 4  # that go into one output element
+# Up to these sizes, for one group, a plain loop is quicker than a matrix product.
+_FEW_INPUTS, _FEW_OUTPUTS, _FEW_PRODUCTS = 4, 16, 50
 
 
 def forward(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
@@ -50,9 +51,11 @@ def _choose(
     dtype = jnp.result_type(a, b)
     if 0 in a.shape + b.shape:
         return jnp.zeros(shape, dtype)
+    if unknown(axes):
+        return stand_in(shape, dtype)
     a, b = a.astype(dtype), b.astype(dtype)
     if not all(isinstance(n, int) for n in a.shape + b.shape + shape):
-        return plain(a, b, axes, groups)  # a graph is inferring shapes from unknown lengths
+        return plain(a, b, axes, groups)  # the others need to know the batch length
     return lax.platform_dependent(
         a,
         b,
@@ -117,8 +120,9 @@ def _filters(x: Array, g: Array, axes: Sequence[Slide], groups: int) -> Array:
 
 
 def _forward_on_cpu(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
-    """With few channels a matrix product has too little to do, and a plain loop is quicker."""
-    if w.shape[-2] <= _FEW_CHANNELS and math.prod(w.shape[:-1]) <= _FEW_PRODUCTS:
+    """XLA convolves by matrix products, which have too little to do when channels are few."""
+    narrow = w.shape[-2] <= _FEW_INPUTS and w.shape[-1] // groups <= _FEW_OUTPUTS
+    if narrow and math.prod(w.shape[:-1]) <= _FEW_PRODUCTS:
         return _computed_once(lambda: _sum_of_shifts(_padded(x, axes), w, axes, groups))
     if x.dtype == jnp.float32:
         return _forward(x, w, axes, groups)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from minigrad.engine import (
     reals,
 )
 from minigrad.ops.array import astype, concatenate, ones, take, where
+from minigrad.ops.linalg import norm
 from minigrad.ops.math import maximum, segment_sum, sqrt, square
 from minigrad.ops.nn.losses import require_below
 
@@ -51,8 +53,8 @@ def embedding_lookup(table: Tensor, ids: Tensor, max_norm: float | Tensor | None
     rows = take(table, checked_ids(ids, table.shape[0]), axis=0)
     if max_norm is None:
         return rows
-    lengths = sqrt(square(rows).sum(tuple(range(ids.ndim, rows.ndim)), keepdims=True))
-    return rows * (max_norm / maximum(lengths, max_norm))
+    flat = rows.reshape((*ids.shape, math.prod(table.shape[1:])))
+    return (flat / maximum(norm(flat, axis=-1, keepdims=True) / max_norm, 1)).reshape(rows.shape)
 
 
 def _joined(rows: Sequence[Any]) -> Tensor:

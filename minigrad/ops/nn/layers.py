@@ -50,6 +50,21 @@ def _(g: Tensor, y: Tensor, x: Tensor, b: Tensor) -> Tensor:
     return g
 
 
+def _require_per_channel(name: str, x: Tensor, **values: Tensor | None) -> None:
+    """Refuse a shape such as (channels, 1, 1), which would broadcast along the wrong axis."""
+    for what, value in values.items():
+        if (
+            value is not None
+            and value.ndim
+            and value.shape[-1] == 1 != x.shape[-1]
+            and value.size != 1
+        ):
+            raise ShapeError(
+                f"{name} needs one {what} for each channel, the last axis of {x.shape}, "
+                f"not shape {value.shape}."
+            )
+
+
 def _centred(x: Tensor, axis: Axis) -> tuple[Tensor, Tensor]:
     """x less its mean, and its variance. mean(x**2) - mean(x)**2 would lose that far from 0."""
     x = x - x.mean(axis, keepdims=True)
@@ -75,6 +90,7 @@ def batch_norm(
     >>> mg.nn.batch_norm([[1.0], [5.0]], [1.0], [0.0], eps=0.0).ravel()
     tensor([-1.,  1.])
     """
+    _require_per_channel("batch_norm", x, scale=scale, offset=offset, mean=mean, variance=variance)
     if mean is not None and variance is not None:
         x = x - mean
     elif mean is not None or variance is not None:
@@ -83,7 +99,7 @@ def batch_norm(
         raise ShapeError(f"batch_norm needs (batch, ..., channels), not {x.shape}. Use x[:, None].")
     else:
         x, variance = _centred(x, tuple(range(x.ndim - 1)))
-    return x * (rsqrt(variance + eps) * scale) + offset
+    return x * rsqrt(variance + eps) * scale + offset
 
 
 @example(reals(2, 4), reals(4), reals(4))
@@ -94,6 +110,7 @@ def layer_norm(x: Tensor, scale: Tensor, offset: Tensor, eps: float | Tensor = 1
     >>> mg.nn.layer_norm([1.0, 5.0], [1.0, 1.0], [0.0, 0.0], eps=0.0)
     tensor([-1.,  1.])
     """
+    _require_per_channel("layer_norm", x, scale=scale, offset=offset)
     x, variance = _centred(x, -1)
     return x * rsqrt(variance + eps) * scale + offset
 

@@ -23,7 +23,9 @@ from minigrad.ops.nn.windows import (
     pick,
     slides,
     spatial,
+    stand_in,
     sum_over,
+    unknown,
 )
 
 _X, _Y = np.array([[[1.0], [3.0], [3.0], [2.0]]]), np.array([[[3.0], [3.0], [3.0]]])
@@ -37,6 +39,8 @@ def _slides(lengths: Shape, window: Sizes, stride: Sizes | None, padding: Paddin
 
 
 def _reduce(x: Array, start: Any, combine: Any, axes: Sequence[Slide]) -> Array:
+    if unknown(axes):
+        return stand_in((x.shape[0], *[s.stops for s in axes], x.shape[-1]), x.dtype)
     window, strides = (1, *[s.size for s in axes], 1), (1, *[s.stride for s in axes], 1)
     pads = ((0, 0), *[(s.before, s.after) for s in axes], (0, 0))
     return jax.lax.reduce_window(x, np.array(start, x.dtype), combine, window, strides, pads)
@@ -53,6 +57,8 @@ def _sum_at_maxima(values: Array, x: Array, y: Array, axes: Sequence[Slide]) -> 
         places = [s.elements(k) for s, k in zip(axes, offset, strict=True)]
         return jnp.where(exist(places) & _wins(pick(x, places), y), pick(values, places), 0)
 
+    if unknown(axes):
+        return stand_in(y.shape, values.dtype)
     return sum_over([s.size for s in axes], term)
 
 
@@ -68,6 +74,9 @@ def _spread(shares: Array, axes: Sequence[Slide], x: Any = None, y: Any = None) 
         due = exist(places) if x is None else exist(places) & _wins(x, pick(y, places))
         return jnp.where(due, pick(shares, places), 0)
 
+    if unknown(axes):
+        shape = (shares.shape[0], *[s.length for s in axes], shares.shape[-1])
+        return stand_in(shape, shares.dtype)
     return sum_over([s.overlap for s in axes], term)
 
 

@@ -39,7 +39,8 @@ class Slide(NamedTuple):
     @property
     def stops(self) -> Any:
         """How many windows there are: the length of the output."""
-        return (self.before + self.length + self.after - self.reach) // self.stride + 1
+        room = self.before + self.length + self.after - self.reach
+        return jax.core.max_dim(room // self.stride + 1, 0)
 
     @property
     def leftover(self) -> Any:
@@ -107,12 +108,29 @@ def slides(
     reaches = [s.reach for s in bare]
     pads = amounts(padding, rank) or jax.lax.padtype_to_pads(lengths, reaches, columns[1], "SAME")
     padded = [s._replace(before=a, after=b) for s, (a, b) in zip(bare, pads, strict=True)]
-    if any(isinstance(s.stops, int | np.integer) and s.length and s.stops < 1 for s in padded):
+    if any(s.stops == 0 and s.length != 0 for s in padded):
         raise ValueError(
             f"a window that spans {tuple(reaches)} does not fit in spatial axes {lengths}. "
             'Data is (batch, *spatial, channels); for small data, use padding="SAME".'
         )
     return padded
+
+
+def unknown(axes: Sequence[Slide]) -> bool:
+    """Whether a spatial length is known only when a graph runs."""
+    return any(jax.export.is_symbolic_dim(s.length) for s in axes)
+
+
+def stand_in(shape: Shape, dtype: Any) -> Array:
+    """A result with a shape and no values, for `unknown` lengths, which JAX cannot pad or stride.
+
+    A graph asks only for the shape. It traces the kernel again once it knows the lengths.
+    """
+
+    def refuse() -> None:
+        raise ValueError("A sliding window cannot be compiled for unknown spatial lengths.")
+
+    return jax.pure_callback(refuse, jax.ShapeDtypeStruct(shape, dtype))
 
 
 def pick(x: Array, places: Sequence[Places]) -> Array:
