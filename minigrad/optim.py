@@ -18,6 +18,8 @@ import jax
 from minigrad.engine import ShapeError, Tensor, as_tensor, lib
 from minigrad.engine.backward import cast
 
+__all__ = ["adam", "apply_updates", "clip_by_global_norm", "sgd"]
+
 
 class Optimizer(NamedTuple):
     """`init(params)` gives the first state; `update(grads, state)` gives `(updates, state)`."""

@@ -25,7 +25,8 @@ def loss(w, batch):
 alone, shards = mg.grad(loss)(w, batch), mg.shard(batch)
 assert mg.tanh(shards[0] @ w)._value.addressable_shards[0].data.shape == (2, 2)
 inside = lambda w, batch: loss(w, mg.shard(batch))
-for gradient in (mg.grad(loss)(w, shards), mg.jit(mg.grad(loss))(w, shards), mg.jit(mg.grad(inside))(w, batch)):
+on_tape, in_graph = mg.grad(loss)(w, shards), mg.jit(mg.grad(loss))(w, shards)
+for gradient in (on_tape, in_graph, mg.jit(mg.grad(inside))(w, batch)):
     np.testing.assert_allclose(gradient, alone, rtol=1e-12)
 try:
     mg.shard(np.ones(7))

@@ -23,6 +23,8 @@ from minigrad.graph.symbol import GraphNode
 if TYPE_CHECKING:
     from minigrad.graph.graph import Graph
 
+__all__ = ["apply_identities", "fold_constants", "merge_common_subexpressions", "remove_dead_nodes"]
+
 _LARGEST_FOLDED = 10_000  # elements; a bigger constant is cheaper to make than to keep
 
 # For each op, the constant that leaves its other operand as it is, and where it may stand.

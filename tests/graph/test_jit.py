@@ -54,7 +54,7 @@ def test_globals_of_helpers_at_any_depth(monkeypatch):
 
 def test_closures_containers_and_arrays_changed_in_place():
     rate, W, layers = 1.0, np.array([1.0, np.nan]), [{"b": mg.tensor(0.0)}]
-    f = mg.jit(mg.jit(lambda x, shift=np.zeros(()): rate * x * W[0] + sum(p["b"] for p in layers)))
+    f = mg.jit(mg.jit(lambda x: rate * x * W[0] + sum(p["b"] for p in layers)))
     assert f(1.0) == 1
     rate = 2.0
     assert f(1.0) == 2

@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def python(*args, **options):
-    done = subprocess.run([sys.executable, *map(str, args)], capture_output=True, encoding="utf-8", **options)
+    done = subprocess.run(
+        [sys.executable, *map(str, args)], capture_output=True, encoding="utf-8", **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -30,7 +32,9 @@ def test_installed_copy_checks_ops_and_runs_the_tour(source, tmp_path):
 
     assert str(site) in python("-c", "import minigrad; print(minigrad.__file__)", **there)
     assert (site / "minigrad" / "py.typed").exists()
-    assert "matmul" in python("-m", "minigrad", "check", "tanh", "matmul", "--plot", "error.png", **there)
+    assert "matmul" in python(
+        "-m", "minigrad", "check", "tanh", "matmul", "--plot", "error.png", **there
+    )
     assert (elsewhere / "error.png").read_bytes().startswith(b"\x89PNG")
     python("-m", "minigrad", "lab", "course", "--copy-only", **there)
     python("-m", "pytest", "--nbval", "--nbval-current-env", "course/01_tour.ipynb", **there)
