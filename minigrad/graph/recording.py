@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from minigrad.engine import NO_GRADIENT, Op, ShapeError, Tensor
+from minigrad.engine.errors import SymbolError
 from minigrad.engine.kernels import Program, kernel_for
 from minigrad.engine.spec import Spec, make_spec
 from minigrad.engine.state import Recorder, state
@@ -61,6 +62,15 @@ class Recording(Recorder):
     def on_read(self, tensor: Tensor, how: str) -> bool:
         self.read.append(tensor)
         return False
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        error = exception[1]
+        if isinstance(error, NotImplementedError) and "dim_as_value" in str(error):  # from JAX
+            raise SymbolError(
+                "An unknown length was used as a number. Make it a tensor first: "
+                "n = mg.tensor(x.shape[0])."
+            ) from error
 
     def _works(self, op: Op, inputs: Sequence[Tensor], params: Any, more: dict[str, Any]) -> bool:
         equal = {name: substitute(value, more) for name, value in self.lengths.equal.items()}

@@ -190,3 +190,12 @@ def test_a_huge_graph_points_to_scan(monkeypatch):
     monkeypatch.setattr("minigrad.graph.call._MANY_STEPS", 2)
     with pytest.warns(UserWarning, match=r"mg\.scan"):
         mg.jit(lambda x: mg.cos(mg.cos(mg.cos(x))))(1.0)
+
+
+def test_an_unknown_length_as_a_number():
+    with pytest.raises(mg.SymbolError, match=r"mg\.tensor\(x\.shape"), mg.Graph():
+        2 / mg.placeholder((None,)).shape[0]
+    with mg.Graph() as graph:
+        x = mg.placeholder((None,), "float32")
+        y = 2 / mg.tensor(x.shape[0]) * x
+    assert graph.run(y, {x: np.ones(4)}).tolist() == [0.5] * 4 and y.dtype == np.float32
