@@ -77,7 +77,8 @@ def take_along_axis(x: Array, indices: Array, axis: int, check: Check) -> Array:
     tensor([[2],
             [3]])
     """
-    return jnp.take_along_axis(x, checked(indices, axis, x.shape[axis], check), axis, mode="clip")
+    indices = checked(indices, axis, x.shape[axis], check)
+    return jnp.take_along_axis(x, indices, axis, mode="promise_in_bounds")
 
 
 @take_along_axis.front

@@ -47,15 +47,17 @@ def pad(x: Array, constant_values: Array, widths: Widths, mode: str) -> Array:
         return jnp.pad(x, widths, constant_values=constant_values)
     for axis, (before, after) in enumerate(widths):
         if (before, after) != (0, 0):
-            x = jnp.take(x, _sources(x.shape[axis], before, after, mode), axis, mode="clip")
+            n = x.shape[axis]
+            borders = jnp.arange(before) - before, n + jnp.arange(after)
+            start, end = (jnp.take(x, _sources(i, n, mode), axis, mode="clip") for i in borders)
+            x = jnp.concatenate([start, x, end], axis)
     return x
 
 
-def _sources(length: Any, before: Any, after: Any, mode: str) -> Array:
-    """For each position of a padded axis, the position of `x` that it copies."""
+def _sources(i: Array, length: Any, mode: str) -> Array:
+    """For positions `i` beyond the ends of an axis, the positions that they copy."""
     if length == 0:
         raise ValueError(f"an empty axis has nothing to pad with in mode '{mode}'")
-    i = jnp.arange(before + length + after) - before
     if mode == "edge":
         return jnp.clip(i, 0, length - 1)
     if mode == "wrap":

@@ -28,14 +28,14 @@ _ALL = slice(None)
 
 
 def checked(index: Array, axis: int, length: Any, check: Check) -> Array:
-    """The indices counted from the front. Running raises if one is out of range."""
+    """The indices as int64. Running raises if one is out of range, where JAX would clamp it."""
     index = jnp.astype(index, jnp.int64)
     if check is not Check.NONE:
         if length == 0 and index.size != 0:
             raise IndexError(f"any index is out of range for axis {axis} with size 0")
         ok = (index >= check.lowest(length)) & (index < length)
         require(ok, IndexError, out_of_range("{value}", axis, length), index)
-    return jnp.where(index < 0, index + length, index)
+    return index
 
 
 class Region:
