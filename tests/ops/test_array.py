@@ -11,6 +11,9 @@ from tests.support import assert_close, both_ways
 LIKE_NUMPY = [
     lambda m, x: m.reshape(x, (3, -1)),
     lambda m, x: m.reshape(x, x.size),
+    lambda m, x: m.reshape(x, (-1, 2)),
+    lambda m, x: x[2:] - 2 * x[1:-1] + x[:-2],
+    lambda m, x: x[:3] + x[-3:],
     lambda m, x: m.squeeze(m.expand_dims(x, (0, -1)), 0),
     lambda m, x: m.moveaxis(x[None], (0, 1), (-1, 0)),
     lambda m, x: m.matrix_transpose(m.broadcast_to(x, (2, *x.shape))),
@@ -99,11 +102,12 @@ def test_complex_and_empty_arrays(x):
 def test_scalars():
     def f(m, x):
         moved = [m.transpose(x), m.squeeze(x), m.flip(x), m.roll(x, 1), m.tile(x, ()), x[...]]
+        moved.append(m.pad(x, 1))
         return moved + [m.ravel(x), m.tile(x, 2), m.repeat(x, 2), m.take(x, [0]), x[None]]
 
     x = np.array(2.0)
     assert_close(mg.jit(lambda x: f(mg, x))(x), f(np, x))
-    assert_close(mg.jit(mg.grad(lambda x: sum(y.sum() for y in f(mg, x))))(x), 13.0)
+    assert_close(mg.jit(mg.grad(lambda x: sum(y.sum() for y in f(mg, x))))(x), 14.0)
 
 
 @pytest.mark.parametrize("mode", ["reflect", "symmetric", "edge", "wrap"])
@@ -178,6 +182,10 @@ def test_elements_that_are_dropped_contribute_nothing():
     assert_close(gradient, [[0.0, 0.0], [17 / 4, 13 / 4]])
 
 
+def test_top_k_puts_nan_first_and_gives_a_tie_to_the_earlier():
+    assert mg.top_k([1.0, -np.nan, 3.0, 3.0, np.nan], 3)[1].tolist() == [1, 4, 2]
+
+
 def test_gather_with_batch_axes():
     x, indices = np.arange(48).reshape(2, 3, 4, 2), np.array([[[3], [0]], [[1], [1]]])
     right = np.stack([np.take(row, i, 1) for row, i in zip(x, indices, strict=True)])
@@ -194,7 +202,7 @@ def test_gathering_and_blocks_with_an_unknown_batch():
             mg.scatter_nd(ids[:, None], x, (3, 3)),
             mg.dynamic_stitch([ids], [x], size=3),
             mg.reverse_sequence(x, ids, 1),
-            mg.top_k(x, 2)[0],
+            mg.top_k(x.T, 2)[0],
             mg.depth_to_space(mg.space_to_depth(images, 2), 2),
             mg.batch_to_space(blocks, (2, 2), ((1, 1), (0, 0))),
         ]
@@ -250,8 +258,8 @@ def test_check_numerics(run):
     [
         (lambda x: mg.reshape(x, (4, -1)), mg.ShapeError, "reshape cannot take shape"),
         (lambda x: mg.reshape(x, -1, order="F"), TypeError, "order"),
-        (lambda x: mg.zeros(2, 3), TypeError, "data type|dtype"),
-        (lambda x: mg.eye(-1), ValueError, "negative"),
+        (lambda x: mg.zeros(2, 3), TypeError, r"one tuple: \(2, 3\)"),
+        (lambda x: mg.ones(-1), ValueError, "negative"),
         (lambda x: mg.arange(0, 1, 0), ValueError, "step"),
         (lambda x: mg.squeeze(x, 0), mg.ShapeError, "length 1"),
         (lambda x: mg.swapaxes(x, 0, 2), ValueError, "axis 2"),
@@ -260,6 +268,7 @@ def test_check_numerics(run):
         (lambda x: mg.stack([x, x.T]), mg.ShapeError, "same shape"),
         (lambda x: mg.split(x, 2, axis=1), mg.ShapeError, "2 equal parts"),
         (lambda x: mg.tile(x, -1), ValueError, "-1 copies"),
+        (lambda x: mg.repeat(x, [1, 2], 1), mg.ShapeError, "one count or 3"),
         (lambda x: mg.roll(x, 0.5), TypeError, "integer"),
         (lambda x: mg.pad(x, 1, "mean"), ValueError, "no mode 'mean'"),
         (lambda x: mg.pad(x, -1), ValueError, "negative"),

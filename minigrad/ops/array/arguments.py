@@ -12,7 +12,15 @@ import numpy as np
 from minigrad.engine import Shape, Tensor, as_tensor
 from minigrad.engine.errors import SymbolError
 
-is_unknown = jax.export.is_symbolic_dim  # a length that a graph learns only when it runs
+
+def is_unknown(length: Any) -> bool:
+    """Whether this is a length that a graph learns only when it runs."""
+    return jax.export.is_symbolic_dim(length)
+
+
+def is_negative(length: Any) -> bool:
+    """Whether a length is known to be negative."""
+    return not is_unknown(length) and length < 0
 
 
 def as_length(length: Any) -> Any:

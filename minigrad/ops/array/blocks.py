@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from minigrad.engine import Shape, ShapeError, Tensor, composed, example, reals
-from minigrad.ops.array.arguments import as_length, as_shape, is_unknown
+from minigrad.ops.array.arguments import as_length, as_shape, is_negative, is_unknown
 from minigrad.ops.array.padding import Widths, as_widths, crop, pad
 from minigrad.ops.array.shapes import moveaxis, reshape, swapaxes
 
@@ -61,7 +61,7 @@ def batch_to_space(x: Tensor, block_shape: Any, crops: Any) -> Tensor:
     x = moveaxis(reshape(x, (*block, batch, *grid, *rest)), range(m), range(2, 2 * m + 1, 2))
     x = reshape(x, (batch, *(n * b for n, b in zip(grid, block, strict=True)), *rest))
     shape = tuple(n - sum(pair) for n, pair in zip(x.shape, widths, strict=True))
-    if any(not is_unknown(n) and n < 0 for n in shape):
+    if any(map(is_negative, shape)):
         raise ShapeError(f"The crops {crops} are more than there is of shape {x.shape}.")
     return crop(x, widths, shape)
 

@@ -23,7 +23,7 @@ from minigrad.engine import (
     reals,
 )
 from minigrad.engine.tensor import tensor
-from minigrad.ops.array.arguments import as_length, as_shape, concrete, is_unknown
+from minigrad.ops.array.arguments import as_length, as_shape, concrete, is_negative, is_unknown
 
 
 @example(reals(2), np.complex128)
@@ -68,11 +68,15 @@ def full(fill_value: Array, shape: Shape, dtype: Any) -> Array:
     >>> mg.full(3, 1.5)
     tensor([1.5, 1.5, 1.5])
     """
+    if any(map(is_negative, shape)):
+        raise ValueError(f"a length cannot be negative, as in {shape}")
     return jnp.full(shape, fill_value, dtype)
 
 
 @full.front
 def _(shape: Any, fill_value: Tensor, dtype: Any = None) -> Tensor:
+    if isinstance(dtype, int):
+        raise TypeError(f"{dtype} is no dtype. Give the shape as one tuple: ({shape}, {dtype}).")
     return full.apply(fill_value, as_shape(shape), fill_value.dtype if dtype is None else dtype)
 
 
@@ -147,10 +151,7 @@ def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> Array:
     tensor([[0., 1., 0.],
             [0., 0., 1.]])
     """
-    rows, columns = jnp.arange(N), jnp.arange(N if M is None else M)
-    if any(not is_unknown(n) and n < 0 for n in (N, M or 0)):
-        raise ValueError("a length cannot be negative")
-    return jnp.astype(rows[:, None] + k == columns, dtype)
+    return jnp.eye(N, M, k, dtype)
 
 
 @example(1, 8, 3)
@@ -174,7 +175,9 @@ def _(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
     if step == 0:
         raise ValueError("The step of arange cannot be 0.")
     if any(isinstance(x, float) for x in (start, stop, step)):
-        return tensor(np.arange(start, stop, step, dtype))  # for NumPy's rounding, as in linspace
+        if any(map(is_unknown, (start, stop, step))):
+            raise TypeError("Beside an unknown length, give arange integers and dtype=float.")
+        return tensor(np.arange(start, stop, step, dtype=dtype))  # see `linspace` for why NumPy's
     count = jax.core.max_dim(-((start - stop) // step), 0)
     return arange.apply(start, step, count, int if dtype is None else dtype)
 
@@ -193,7 +196,7 @@ def linspace(
     if all(isinstance(x, int | float) for x in (start, stop, num)):
         # NumPy's very numbers: XLA rounds differently, and would step just past a kink at 0.
         return tensor(np.linspace(start, stop, num, endpoint, dtype=dtype))
-    if not is_unknown(num) and num < 0:
+    if is_negative(num):
         raise ValueError(f"linspace cannot make {num} values.")
     start, stop = as_tensor(start), as_tensor(stop)
     gap = (stop - start) * 1.0

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from minigrad.engine import MOVES, Array, Shape, ShapeError, Tensor, example, op, reals
-from minigrad.ops.array.arguments import as_length, is_unknown
+from minigrad.ops.array.arguments import as_length, is_negative
 from minigrad.ops.array.creation import arange
 from minigrad.ops.array.indexing import add_at, along, require_fit, write
 from minigrad.ops.array.joining import stack
@@ -29,7 +29,7 @@ def as_widths(pad_width: Any, ndim: int) -> Widths:
             "(before, after), or a pair for each axis."
         ) from None
     widths = tuple((as_length(before), as_length(after)) for before, after in pairs)
-    if any(not is_unknown(width) and width < 0 for pair in widths for width in pair):
+    if any(is_negative(width) for pair in widths for width in pair):
         raise ValueError(f"The widths {pad_width} cannot be negative. To crop, take a slice.")
     return widths
 
@@ -44,7 +44,7 @@ def pad(x: Array, constant_values: Array, widths: Widths, mode: str) -> Array:
     tensor([3, 2, 1, 2, 3, 2])
     """
     if mode == "constant":
-        return jnp.pad(x, widths, constant_values=constant_values)
+        return jnp.pad(x, widths, constant_values=constant_values) if x.ndim else x
     for axis, (before, after) in enumerate(widths):
         if (before, after) != (0, 0):
             n = x.shape[axis]

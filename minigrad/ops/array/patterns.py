@@ -127,8 +127,9 @@ def on_host(indices: Tensor) -> np.ndarray | None:
 
 def as_indices(data: Any) -> Tensor:
     """Integers as a tensor. An empty list counts, though NumPy would make it of floats."""
-    is_empty = isinstance(data, list | tuple | range) and not len(data)
-    indices = as_tensor(np.zeros(0, int) if is_empty else data)
+    indices = as_tensor(data)
+    if isinstance(data, list | tuple | range) and indices.size == 0:
+        indices = as_tensor(np.zeros(indices.shape, int))
     if not np.issubdtype(indices.dtype, np.integer):
         raise IndexError(f"Indices must be integers, not {indices.dtype}. Cast with .astype(int).")
     return indices
@@ -146,9 +147,7 @@ def _tidy(item: Any) -> Any:
         )
     array = as_tensor(item)
     if array.dtype != np.bool_:
-        if not array.size and isinstance(item, list | tuple | range):
-            array = as_tensor(np.zeros(array.shape, int))
-        return as_indices(array)
+        return as_indices(item if array.size == 0 else array)
     remedy = "Keep the shape with mg.where(mask, x, 0), or use a NumPy mask."
     return concrete(array, "A boolean mask", remedy)
 
@@ -189,20 +188,19 @@ def window_of(item: Slice, length: Any) -> tuple[Any, Window]:
 
 
 def _unknown_window(item: Slice, length: Any) -> tuple[Any, Window]:
-    """What `range` does with a slice, in the arithmetic that unknown lengths allow."""
+    """What `range` does with a slice, in the arithmetic that unknown lengths allow.
+
+    Each end is clamped on one side only, so that `x[2:]`, `x[1:-1]` and `x[:-2]` get the same
+    formula for their lengths, and can be added.
+    """
     least, most = jax.core.min_dim, jax.core.max_dim
     step = item.step or 1
-    backwards = int(step < 0)
-
-    def edge(bound: Any, default: Any) -> Any:
-        if bound is None:
-            return default
-        if bound < 0:
-            return most(length + bound + backwards, 0)
-        return least(bound + backwards, length)
-
-    low, high = (item.stop, item.start) if backwards else (item.start, item.stop)
-    low, high = edge(low, 0), edge(high, length)
+    first, last, shift = (item.start, item.stop, 0) if step > 0 else (item.stop, item.start, 1)
+    low, high = 0, length
+    if first is not None:
+        low = length - least(-first - shift, length) if first < 0 else first + shift
+    if last is not None:
+        high = length + last + shift if last < 0 else least(last + shift, length)
     return low, Window(least(most(high - low, 0), length), step)
 
 

@@ -13,6 +13,7 @@ from minigrad.engine import (
     SELECTS,
     Array,
     Axis,
+    ShapeError,
     Tensor,
     composed,
     example,
@@ -24,6 +25,7 @@ from minigrad.ops.array.arguments import (
     as_length,
     as_shape,
     concrete,
+    is_negative,
     is_unknown,
     one_axis,
     some_axes,
@@ -103,7 +105,7 @@ def _(g: Tensor, y: Tensor, x: Tensor, lengths: Tensor, seq_axis: int, batch_axi
 
 def _copies(x: Tensor, axis: int, count: Any) -> Tensor:
     """`count` copies of `x` along a new axis."""
-    if not is_unknown(count) and count < 0:
+    if is_negative(count):
         raise ValueError(f"There cannot be {count} copies.")
     x = expand_dims(x, axis)
     if count == 0:  # a slice tells the sweep that no element is used
@@ -142,7 +144,9 @@ def repeat(x: Tensor, repeats: Any, axis: int | None = None) -> Tensor:
         repeats = concrete(as_indices(repeats), "repeat's `repeats`", "Pass a NumPy array.")
         if repeats.size != 1:
             if is_unknown(x.shape[axis]):  # the counts settle it
-                x = reshape(x, with_length(x.shape, axis, len(repeats)))
+                x = reshape(x, with_length(x.shape, axis, repeats.size))
+            if repeats.shape != (x.shape[axis],):
+                raise ShapeError(f"repeat needs one count or {x.shape[axis]}, not {repeats.shape}.")
             return take(x, np.repeat(np.arange(x.shape[axis]), repeats), axis)
         repeats = repeats.item()
     shape = with_length(x.shape, axis, x.shape[axis] * as_length(repeats))
@@ -166,9 +170,15 @@ def sort(x: Tensor, axis: int | None = -1) -> Tensor:
 def top_k(x: Array, k: int) -> tuple[Array, Array]:
     """The k largest along the last axis, largest first, and their indices. Ties go to the first.
 
+    NaN counts as the largest, as in `sort`.
+
     >>> mg.top_k([1.0, 5.0, 3.0], 2)
     (tensor([5., 3.]), tensor([1, 2]))
     """
+    if jnp.issubdtype(x.dtype, np.floating):
+        x = jnp.where(jnp.isnan(x), jnp.abs(x), x)  # XLA would put a NaN with its sign bit set last
+    if x.ndim and is_unknown(x.shape[-1]):  # JAX must see that there are k to choose from
+        x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, k)], constant_values=jnp.min(x))
     values, indices = jax.lax.top_k(x, k)
     return values, indices.astype(int)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -18,7 +19,7 @@ from minigrad.engine import (
     op,
     reals,
 )
-from minigrad.ops.array.arguments import as_shape, one_axis, some_axes
+from minigrad.ops.array.arguments import as_shape, is_unknown, one_axis, some_axes
 
 
 @example(reals(2, 3), (3, -1))
@@ -30,8 +31,10 @@ def reshape(x: Array, shape: Shape) -> Array:
     tensor([[1, 2],
             [3, 4]])
     """
-    if -1 in shape and 0 in shape:
+    if -1 in shape and (0 in shape or shape.count(-1) > 1):
         raise ValueError(f"in {shape}, the -1 could be any length")
+    if is_unknown(x.size):  # whether it divides evenly shows only when the graph runs
+        shape = tuple(x.size // -math.prod(shape) if n == -1 else n for n in shape)
     return jnp.reshape(x, shape)
 
 
