@@ -1,0 +1,115 @@
+"""Typical wrong answers: for each exercise, edits of its solution and part of the hint due."""
+
+MISTAKES = {
+    "1.1": [
+        ("f(x - h)) / (2 * h)", "f(x)) / h", "forward difference"),
+        ("(2 * h)", "h", "2h apart"),
+        ("(2 * h)", "2 * h", "Add parentheses"),
+        ("return", "return mg.grad(f)(x) or", "calls minigrad's grad"),
+    ],
+    "1.2": [("h**2", "h", "h is needed twice"), ("- 2 * f(x)", "- f(x)", "count how often")],
+    "1.3": [(" / 3", "", "add up to 1"), ("h / 2", "h", "has to use both")],
+    "1.4": [("(eps / p)", "eps", "near the minimum but not at it")],
+    "1.5": [("np.imag", "np.real", "real part"), ("1e-20", "1e-5", "h can be 1e-20")],
+    "1.6": [
+        ("gradient = np.zeros(x.shape)", "gradient = np.zeros_like(x)", "hold integers"),
+        ("step[index] = h", "step[index] = h; x[index] += h", "changes its argument x"),
+    ],
+    "2.1": [
+        ("a.tangent * b.value + a.value * b.tangent", "a.tangent * b.tangent", "not the product"),
+        ("return Dual(", "return (", "a tuple, not a Dual"),
+    ],
+    "2.2": [("a.tangent - ", "a.tangent + ", "check the sign")],
+    "2.3": [(" * x.tangent", "", "chain rule")],
+    "2.4": [
+        ("1.0", "0.0", "is a constant"),
+        ("as_dual(", "(", "If f ignores x"),
+        ("return", "return (f(x + 1e-6) - f(x - 1e-6)) / 2e-6 #", "on plain numbers"),
+    ],
+    "2.5": [("j == i", "j <= i", "left over")],
+    "2.6": [
+        ("axis=1", "axis=0", "a column, not a row"),
+        ("columns = ", "return mg.jacfwd(f)(x) #", "calls minigrad's jacfwd"),
+    ],
+    "3.1": [
+        ("dc * b + db", "db", "only its use in b"),
+        (" + db * np.cos(a)", "", "only its use in c"),
+        (" + 1.0", "", "x is used twice"),
+    ],
+    "3.2": [("w = mg.tensor(w)", "pass", "watches tensors"), ("(w, z, a)", "(a, z, w)", "order")],
+    "3.3": [("+=", "=", "Write +="), ("reversed", "", "from its end"), ("[1.0]", "[0.0]", "is 1")],
+    "3.4": [("g * -2", "-2", "incoming g"), ("-2", "2", "wrong sign")],
+    "3.5": [("log(a)", "log(b)", "bug is still there")],
+    "3.6": [("(unit)[0]", "(unit)", "returns a tuple")],
+    "4.1": [(".sum(", ".mean(", "do not average"), (", keepdims=True", "", "keepdims=True")],
+    "4.2": [(".T", "", "transpose is missing")],
+    "4.3": [("np.add.at(result, indices, g)", "result[indices] += g", "only the last")],
+    "4.4": [("[::-1]", "", "not by its transpose"), (")[::-1]", ")", "reverse order")],
+    "4.5": [
+        ("np.sum(g * y, axis=-1, keepdims=True)", "g * y", "only the diagonal"),
+        (", axis=-1, keepdims=True", "", "softmax of its own"),
+    ],
+    "4.6": [("np.argsort(axes)", "axes", "bug is still there")],
+    "5.1": [("waiting += graph[name]", "found |= set(graph[name])", "inputs have inputs")],
+    "5.2": [("mg.mean", "mg.sum", "not their sum"), ('"batch"', "2", "number of rows as a name")],
+    "5.3": [
+        ("return", "return huber_with_if(r, delta) #", "both branches"),
+        ("abs(r) <=", "r <=", "compare abs(r)"),
+    ],
+    "5.4": [
+        ("last, _ = ", "for dt in dts: x0, _ = step(x0, dt)\n    last = x0 #", "unrolled"),
+        ("x + dt * rate * x * (1 - x), None", "x, x + dt * rate * x * (1 - x)", "never changes"),
+    ],
+    "5.5": [("1 / (1 - e * np.cos(E))", "1.0", "E is on both sides")],
+    "6.1": [
+        ("mg.max(x)", "0.0", "exp overflows"),
+        ("largest + ", "", "added back"),
+        ("return", "return mg.logsumexp(x) #", "calls minigrad's logsumexp"),
+    ],
+    "6.2": [
+        ("return", "return buggy_sigmoid_slope(x) #", "bug is still there"),
+        ("np.abs(x)", "x", "overflows for a very negative x"),
+    ],
+    "6.3": [
+        ("jnp.where(x == 0, 1.0, x)", "x", "harmless x"),
+        ("jnp.where(x == 0, 1.0, x)", "1.0 if x == 0 else x", "Use jnp.where"),
+    ],
+    "6.4": [("x + mg.stop_gradient(mg.round(x) - x)", "mg.round(x)", "round is flat")],
+    "6.5": [
+        ("mg.clip(g, -1.0, 1.0)", "mg.minimum(g, 1.0)", "both sides"),
+        ("x, lambda g: mg.clip(g, -1.0, 1.0)", "mg.clip(x, -1, 1), lambda g: g", "clips the value"),
+    ],
+    "7.1": [("range(n)", "range(n + 1)", "once too often")],
+    "7.2": [
+        ("lambda x:", "lambda z:", "own argument"),
+        ("return", "return mg.hessian(f)(x) @ v #", "calls minigrad's hessian"),
+    ],
+    "7.3": [("x - mg", "x + mg", "uphill")],
+    "7.4": [(".T", "", "symmetric matrix only"), ("-y.T", "y.T", "minus sign")],
+    "7.5": [("a.T", "a", "symmetric matrix only"), ("(db, y)", "(y, db)", "is transposed")],
+    "7.6": [(".T", "", "bug is still there")],
+    "8.1": [
+        (" / len(labels)", "", "mean over the rows"),
+        (" - logits.max(axis=1, keepdims=True)", "", "overflow"),
+    ],
+    "8.2": [(" * (1 - hidden**2)", "", "tanh's slope"), (" / len(y)", "", "is a mean")],
+    "8.3": [("np.convolve(g, w)", "np.correlate(g, w, 'full')", "runs the wrong way")],
+    "8.4": [(", in_axes=(None, 0, 0)", "", "in_axes is None")],
+    "8.5": [
+        ("w = w - rate", "w -= rate", "changes its argument w"),
+        ("beta * velocity + g", "g", "bug is still there"),
+    ],
+    "9.1": [("summed_to(g * a.value, b)", "g * a.value", "summed back to its shape")],
+    "9.2": [(".T", "", "transpose is missing")],
+    "9.3": [
+        ("y**2", "x.value**2", "with its output"),
+        ("[g * (1 - y**2)]", "g * (1 - y**2)", "a list of gradients"),
+    ],
+    "9.4": [("g * (", "(", "Multiply by it all the same")],
+    "9.5": [
+        ("cotangents.get(x, 0.0) + part", "part", "sum of both"),
+        ("if output in cotangents", "if True", "skip a step"),
+    ],
+    "9.6": [("cotangents.get(x, np.zeros_like(x.value))", "cotangents[x]", "does not use")],
+    "9.7": [("value - rate", "value + rate", "climbs"), ("params = {", "params |= {", "in place")],
+}
