@@ -11,6 +11,7 @@ from typing import Any
 
 from minigrad.checking.ops import OpCheck, checks_of, find_ops, severity
 from minigrad.checking.verdict import METHODS
+from minigrad.course.lab import DEFAULT_FOLDER, lab
 
 _MOST_PANELS = 6
 
@@ -21,9 +22,29 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="minigrad", description="A kit for learning and teaching automatic differentiation."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _add_lab(commands)
     _add_check(commands)
     options = parser.parse_args(argv)
     return options.run(options)
+
+
+def _add_lab(commands: Any) -> None:
+    parser = commands.add_parser(
+        "lab",
+        help="copy the course to a folder of your own, and open it in JupyterLab",
+        description="Copy the lessons and exercise sheets to DIR, and open JupyterLab there. "
+        "Files that are already in DIR are never overwritten.",
+    )
+    parser.add_argument(
+        "folder", nargs="?", default=DEFAULT_FOLDER, metavar="DIR", help="default: %(default)s"
+    )
+    parser.add_argument("--copy-only", action="store_true", help="do not open JupyterLab")
+    parser.add_argument(
+        "--solutions", action="store_true", help="also copy the solved sheets, to DIR/solutions"
+    )
+    parser.set_defaults(
+        run=lambda options: lab(options.folder, options.copy_only, options.solutions)
+    )
 
 
 def _add_check(commands: Any) -> None:
