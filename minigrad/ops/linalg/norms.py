@@ -82,10 +82,8 @@ def _matrix_norm(x: Tensor, ord: Any, axes: tuple[int, ...]) -> Tensor:
         return _extreme(abs(x).sum(-2 if abs(ord) == 1 else -1), ord, -1)
     if x.spec.is_complex:  # this real matrix has each of its singular values twice
         blocks = [concatenate([x.real, -x.imag], -1), concatenate([x.imag, x.real], -1)]
-        values = svdvals(concatenate(blocks, -2))[..., ::2]
-    else:
-        values = svdvals(x)
-    return values.sum(-1) if ord == "nuc" else _extreme(values, ord, -1)
+        return _matrix_norm(concatenate(blocks, -2), ord, (-2, -1)) / (2 if ord == "nuc" else 1)
+    return svdvals(x).sum(-1) if ord == "nuc" else _extreme(svdvals(x), ord, -1)
 
 
 def _extreme(sizes: Tensor, ord: float, axis: int) -> Tensor:
