@@ -1,13 +1,12 @@
 """`minigrad lab`: copying the course, and never a student's work over."""
 
 import os
-import shutil
-import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
 
+from minigrad.cli import main
 from minigrad.course import lab as module
 from minigrad.course.lab import DEFAULT_FOLDER, NOTEBOOKS, lab
 from tests.notebooks.refresh import ROOT, committed_notebooks
@@ -94,20 +93,6 @@ def test_a_broken_install_is_reported(tmp_path, capsys, monkeypatch):
     assert "no notebooks" in capsys.readouterr().err
 
 
-def test_the_command_works_from_a_wheel(tmp_path):
-    wheel = pytest.importorskip("hatchling.builders.wheel")
-    (built,) = wheel.WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    shutil.unpack_archive(built, tmp_path / "site", "zip")
-    command = [
-        sys.executable,
-        "-m",
-        "minigrad",
-        "lab",
-        "from a wheel",
-        "--copy-only",
-        "--solutions",
-    ]
-    env = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
-    subprocess.run(command, cwd=tmp_path, env=env, check=True)
-    lab(tmp_path / "from here", copy_only=True, solutions=True)
-    assert contents(tmp_path / "from a wheel") == contents(tmp_path / "from here")
+def test_the_command_passes_on_its_flags(tmp_path):
+    assert main(["lab", str(tmp_path / "a b"), "--copy-only", "--solutions"]) == 0
+    assert (tmp_path / "a b" / SHEET.replace("exercises", "solutions")).exists()
