@@ -78,6 +78,7 @@ def take_along_axis(x: Array, indices: Array, axis: int, check: Check) -> Array:
             [3]])
     """
     indices = checked(indices, axis, x.shape[axis], check)
+    indices = jnp.where(indices < 0, indices + x.shape[axis], indices)
     return jnp.take_along_axis(x, indices, axis, mode="promise_in_bounds")
 
 
