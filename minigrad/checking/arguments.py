@@ -44,12 +44,16 @@ class Call:
         self.values = [self._leaves[i] for i in self._places]
         paths, parameters = [found[i][0] for i in self._places], _parameters(f, len(args))
         self.names = [parameters[p[0].idx] + jax.tree_util.keystr(p[1:]) for p in paths]
-        self.notes = () if integers else ("Integers were held fixed, as the function needs them.",)
+        self.notes = () if integers else ("The integers were held fixed.",)
 
     def arguments(self, xs: Sequence[Any]) -> tuple[Any, ...]:
         """The arguments, with `xs` for the varied leaves."""
         new = dict(zip(self._places, xs, strict=True))
         return self._tree.unflatten([new.get(i, leaf) for i, leaf in enumerate(self._leaves)])
+
+    def arrays(self) -> list[np.ndarray]:
+        """Copies of the varied leaves, in float64."""
+        return [in_precision(x, np.float64) for x in self.values]
 
     def __call__(self, *xs: Any) -> Any:
         return self.f(*self.arguments(xs))
@@ -86,21 +90,27 @@ def first_that_works(attempt: Callable[[T], U], ways: Sequence[T]) -> U:
 
 
 def pose(
-    f: Callable[..., Any], args: Sequence[Any], argnums: Argnums, allow_numpy: bool
+    f: Callable[..., Any],
+    args: Sequence[Any],
+    argnums: Argnums,
+    gradient: Callable[..., Any] | None,
 ) -> tuple[Call, Problem]:
-    """The call and its problem. With `allow_numpy`, `f` need not work on tensors."""
+    """The call and its problem. Given a hand-written `gradient`, `f` need not work on tensors."""
     calls = calls_of(f, args, argnums)
     if not sum(map(np.size, calls[0].values)):
         raise TypeError(
             "There is nothing to vary: pass an argument of floats. An integer array is held "
             "fixed unless argnums names it."
         )
+    if gradient and len(calls) > 1:
+        answer = gradient(*calls[1].arguments(calls[1].arrays()))
+        if len(jax.tree.leaves(answer)) != len(calls[0].values):  # none for the integers
+            calls = calls[1:]
 
     def attempt(way: tuple[bool, Call]) -> tuple[Call, Problem]:
         numpy_only, call = way
         if not numpy_only:
             return call, problem_of(call, call.values, call.names)
-        arrays = [in_precision(x, np.float64) for x in call.values]
-        return call, Problem(call, arrays, call.names, numpy_only)
+        return call, Problem(call, call.arrays(), call.names, numpy_only)
 
-    return first_that_works(attempt, list(product([False, True][: 1 + allow_numpy], calls)))
+    return first_that_works(attempt, list(product([False, True] if gradient else [False], calls)))

@@ -15,7 +15,6 @@ from minigrad.checking.problem import Problem
 from minigrad.engine import Shape, ShapeError
 from minigrad.engine.errors import SymbolError
 from minigrad.graph.jit import jit
-from minigrad.graph.to_jax import to_jax
 from minigrad.transforms import jvp, vjp
 
 TAPE, GRAPH, FORWARD, JAX, YOURS = "tape", "graph", "forward mode", "jax.grad", "your gradient"
@@ -38,7 +37,7 @@ def jax_pullback(problem: Problem) -> Pullback:
     """The same by JAX's own rules."""
 
     def pull_back(xs: list[np.ndarray], gs: list[np.ndarray]) -> Any:
-        return jax.vjp(to_jax(problem.function), *xs)[1](gs)
+        return jax.vjp(problem.jax_function, *xs)[1](gs)
 
     compiled = jax.jit(pull_back)  # one program compiles sooner than one for each op
     try:
@@ -93,7 +92,7 @@ class HandWritten:
     def __init__(self, gradient: Callable[..., Any], call: Call, problem: Problem) -> None:
         name = getattr(gradient, "__name__", "<lambda>")
         self.name = "gradient" if name == "<lambda>" else name
-        result = gradient(*call.arguments([x.copy() for x in problem.arrays]))
+        result = gradient(*call.arguments(call.arrays()))
         self.parts = list(map(values, _leaves_for(result, call, problem)))
         self.problem = problem
 

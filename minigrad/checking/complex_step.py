@@ -25,6 +25,8 @@ ANALYTIC = frozenset(
     add subtract multiply divide negative reciprocal square sqrt power exp expm1 log log1p log2
     log10 sin cos tan sinh cosh tanh sum mean prod cumsum matmul
     identity stop_gradient reshape transpose broadcast_to concatenate stack getitem where
+    exp2 rsqrt arctan einsum add_n cumprod solve inv det conv
+    split unstack flip roll pad diagonal tril triu matrix_diag take_along_axis add_at set_at full
     less less_equal greater greater_equal
     """.split()  # noqa: SIM905
 )
@@ -78,6 +80,6 @@ def _obstacles(nodes: Iterable[Node], moving: set[Tensor]) -> Iterator[str]:
             yield f"'{node.label}' has a complex input"
         elif not all(np.isfinite(y.peek()).all() for y in node.outputs):
             yield f"'{node.label}' is not finite"
-        elif name in ("power", "sqrt") and not (node.inputs[0].peek() > 0).all():
+        elif name in ("power", "sqrt", "rsqrt") and not (node.inputs[0].peek() > 0).all():
             yield f"'{name}' has a base that is not positive"
         moving.update(y for y in node.outputs if y.spec.differentiable)

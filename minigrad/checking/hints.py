@@ -30,7 +30,8 @@ def for_shapes(subject: str, error: ShapeError) -> str:
     if not match:
         return f"{subject} fails on its shapes: is an operand transposed? {error}"
     got, wanted = map(ast.literal_eval, match.groups())
-    if sorted(got) == sorted(wanted):
+    swapped = got[:-2] + got[-2:][::-1]
+    if sorted(got) == sorted(wanted) or _copies(wanted, swapped) > _copies(wanted, got):
         mistake = "it is transposed"
     elif math.prod(got) > math.prod(wanted):
         mistake = _NOT_SUMMED

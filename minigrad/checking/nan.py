@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import inspect
 import linecache
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -81,7 +80,7 @@ def _users_line() -> tuple[str, int, str]:
     line = linecache.getline(name, frame.f_lineno).strip()
     get_ipython = frame.f_globals.get("get_ipython")
     cell = get_ipython and get_ipython().compile.format_code_name(name)
-    return " ".join(cell) if cell else os.path.basename(name), frame.f_lineno, line
+    return " ".join(cell) if cell else name, frame.f_lineno, line
 
 
 def find_nan(f: Callable[..., Any], *args: Any) -> NanSource | None:

@@ -16,6 +16,7 @@ import numpy as np
 from minigrad.checking.differences import in_precision
 from minigrad.checking.holding import Holding
 from minigrad.engine import Tensor, as_tensor
+from minigrad.graph.to_jax import to_jax
 from minigrad.graph.tracing import tensors
 from minigrad.transforms import vjp
 
@@ -101,6 +102,7 @@ class Problem:
         numpy_only: bool = False,
     ) -> None:
         self.f, self.numpy_only = f, numpy_only
+        self.jax_function: Callable[..., Any] = to_jax(self.function)
         self.arrays = list(arrays)
         self.tensors: list[Tensor] = tensors(self.arrays)
         self.inputs = Layout(arrays, names)
@@ -145,9 +147,13 @@ class Problem:
         def gradient(*xs: Any) -> Any:
             return vjp(self.function, *xs[:count])[1](list(xs[count:]) or gs)
 
+        def gradient_by_jax(*xs: Any) -> Any:
+            return list(jax.vjp(self.jax_function, *xs[:count])[1](list(xs[count:]) or gs))
+
         extra = gs * vary_cotangents
         problem = Problem(gradient, self.arrays + extra, self.inputs.names + ["g"] * len(extra))
         problem.outputs.names = [f"gradient for {name}" for name in self.inputs.names]
+        problem.jax_function = gradient_by_jax  # so that its opinion owes nothing to our rules
         return problem
 
     def _arguments(self) -> list[Any]:

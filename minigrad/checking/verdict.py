@@ -76,7 +76,7 @@ def check_by(
     if gradient is not None and not callable(gradient):
         raise TypeError("`gradient` must be a function. For fixed values, pass lambda x: values.")
     with np.errstate(all="ignore"):
-        call, problem = pose(f, args, argnums, allow_numpy=gradient is not None)
+        call, problem = pose(f, args, argnums, gradient)
         if (obstacle := _obstacle(problem)) is not None:
             return obstacle
         try:
