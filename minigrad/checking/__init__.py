@@ -5,9 +5,9 @@ error, `survey` chooses where, `judge` and `findings` reach a verdict, and `blam
 say which rule is wrong and how.
 """
 
-from minigrad.checking.verdict import assert_gradients, check
 from minigrad.checking.differences import numerical_gradient
 from minigrad.checking.nan import find_nan
 from minigrad.checking.ops import check_ops
+from minigrad.checking.verdict import assert_gradients, check
 
 __all__ = ["assert_gradients", "check", "check_ops", "find_nan", "numerical_gradient"]

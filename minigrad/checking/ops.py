@@ -54,7 +54,7 @@ def find_ops(names: Iterable[str]) -> list[Function]:
             close = difflib.get_close_matches(short.lower(), [*known, *families])
             advice = f"Did you mean {' or '.join(close)}? " if close else ""
             raise ValueError(
-                f"There is no op called '{name}'. {advice}A family works too: {', '.join(families)}."
+                f"There is no op called '{name}'. {advice}The families: {', '.join(families)}."
             )
     return list(dict.fromkeys(ops))
 
