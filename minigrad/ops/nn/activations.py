@@ -124,8 +124,12 @@ def sigmoid(x: Array) -> Array:
 
 @sigmoid.rule
 def _(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
-    # Not y * (1 - y), which is 0 by x = 37.
-    return g * (y * sigmoid(-x))
+    return g * (y * _one_minus(y, x))
+
+
+def _one_minus(y: Tensor, x: Tensor) -> Tensor:
+    """1 - y for y = sigmoid(x). Subtracting alone would give 0 by x = 37."""
+    return where(x > 0, y * exp(-x), 1 - y)
 
 
 @example(reals(2, 3))
@@ -193,7 +197,8 @@ def silu(x: Array) -> Array:
 @silu.rule
 def _(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
     # Clipping changes no finite result, and keeps infinity from being multiplied by 0.
-    return g * sigmoid(x) * (1 + clip(x, -_FLAT, _FLAT) * sigmoid(-x))
+    p = sigmoid(x)
+    return g * p * (1 + clip(x, -_FLAT, _FLAT) * _one_minus(p, x))
 
 
 @example(reals(2, 3))
@@ -216,5 +221,6 @@ def _(g: Tensor, y: Tensor, x: Tensor, approximate: bool) -> Tensor:
     x = clip(x, -40, 40)  # flat from there on, so the powers of x need not overflow
     if approximate:
         u = x * (_GELU_LINEAR + _GELU_CUBIC * x * x)
-        return g * sigmoid(u) * (1 + x * sigmoid(-u) * (_GELU_LINEAR + 3 * _GELU_CUBIC * x * x))
+        p = sigmoid(u)
+        return g * p * (1 + x * _one_minus(p, u) * (_GELU_LINEAR + 3 * _GELU_CUBIC * x * x))
     return g * (erfc(-math.sqrt(0.5) * x) / 2 + x * exp(-x * x / 2) / math.sqrt(2 * math.pi))

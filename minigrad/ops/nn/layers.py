@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -24,9 +22,8 @@ from minigrad.engine import (
     reals,
     require,
 )
-from minigrad.ops.array import arange, pad, where
-from minigrad.ops.math import rsqrt, sqrt, square
-from minigrad.ops.nn.pooling import avg_pool
+from minigrad.ops.array import arange, where
+from minigrad.ops.math import exp, log, rsqrt, sqrt, square
 from minigrad.ops.nn.probabilities import require_boolean, softmax
 
 _KEY = np.array([0, 1], np.uint32)
@@ -115,6 +112,26 @@ def layer_norm(x: Tensor, scale: Tensor, offset: Tensor, eps: float | Tensor = 1
     return x * rsqrt(variance + eps) * scale + offset
 
 
+@example(reals(2, 4), 1)
+@op(MOVES)
+def sum_of_neighbours(x: Array, radius: int) -> Array:
+    """For each channel, the sum of the channels within `radius` of it.
+
+    >>> mg.registry()["sum_of_neighbours"]([1.0, 2.0, 4.0], 1)
+    tensor([3., 7., 6.])
+    """
+    if not x.ndim or not isinstance(radius, int) or radius < 0:
+        raise ValueError("it needs a channel axis, and a radius that is an integer from 0 up.")
+    window = (1,) * (x.ndim - 1) + (2 * radius + 1,)
+    zero = np.zeros((), x.dtype)
+    return jax.lax.reduce_window(x, zero, jax.lax.add, window, (1,) * x.ndim, "SAME")
+
+
+@sum_of_neighbours.rule
+def _(g: Tensor, y: Tensor, x: Tensor, radius: int) -> Tensor:
+    return sum_of_neighbours(g, radius)  # being neighbours is mutual
+
+
 @example(reals(2, 4), radius=1, alpha=0.5, beta=0.75)
 @composed
 def local_response_norm(
@@ -129,14 +146,8 @@ def local_response_norm(
     >>> mg.nn.local_response_norm([3.0, 4.0], bias=0.0)
     tensor([0.6, 0.8])
     """
-    if not isinstance(radius, int | np.integer) or radius < 0:
-        raise ValueError(f"radius must be an integer from 0 up, not {radius!r}.")
-    window = 2 * radius + 1
-    rows = pad(
-        square(x).reshape(math.prod(x.shape[:-1]), x.shape[-1]).T, [(radius, radius), (0, 0)]
-    )
-    sums = window * avg_pool(rows[None], window, stride=1)[0].T.reshape(x.shape)
-    return x * (bias + alpha * sums) ** -beta
+    base = bias + alpha * sum_of_neighbours(square(x), radius)
+    return x * exp(-beta * log(base))  # quicker than a power, whose rule is another power
 
 
 @example(0.5, _KEY, (2, 3))

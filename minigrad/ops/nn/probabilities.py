@@ -18,7 +18,6 @@ from minigrad.engine import (
 from minigrad.engine.masks import Cotangent
 from minigrad.ops import array
 from minigrad.ops.array import broadcast_to
-from minigrad.ops.math import exp
 from minigrad.ops.nn.activations import floating
 
 
@@ -32,10 +31,9 @@ def balanced(gradient: Tensor, p: Tensor, axis: Axis) -> Tensor:
     """The same gradient of some scores, but accurate where one probability `p` is nearly 1.
 
     There the textbook form takes 1 - p, which rounds to 0. Adding a constant to all scores
-    changes nothing, so their gradients sum to 0, and that one follows from the others.
+    changes nothing, so their gradients sum to 0. What they do sum to is what was rounded away.
     """
-    sure = p > 0.75
-    return array.where(sure, -array.where(sure, 0, gradient).sum(axis, keepdims=True), gradient)
+    return gradient - p * gradient.sum(axis, keepdims=True)
 
 
 def _in_used_rows(gradient: Tensor, used: Tensor | None, axis: Axis) -> Cotangent:
@@ -113,5 +111,5 @@ def _(x: Tensor, axis: Axis = -1, where: Tensor | None = None) -> Tensor:
 
 @log_softmax.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, used: Tensor | None) -> Cotangent:
-    p = exp(y)
+    p = softmax(x, axis)
     return _in_used_rows(balanced(g - p * g.sum(axis, keepdims=True), p, axis), used, axis)
