@@ -36,10 +36,15 @@ def call_text(node: Node, names: Mapping[Tensor, str]) -> str:
     return f"{node.label}({', '.join(inputs + params)})"
 
 
+def number_steps(watched: Sequence[Tensor], nodes: Sequence[Node]) -> dict[Tensor, str]:
+    """Names for a tape's tensors: x0, x1, ... for the watched, and v1, v2, ... for the rest."""
+    names = {x: f"x{i}" for i, x in enumerate(watched)}
+    return names | {y: f"v{i}" for i, y in enumerate((y for n in nodes for y in n.outputs), 1)}
+
+
 def tape_table(watched: Sequence[Tensor], nodes: Sequence[Node], most: int | None = None) -> str:
     """A row for each watched tensor and each step; past `most` steps, the first and last."""
-    names = {x: f"x{i}" for i, x in enumerate(watched)}
-    names |= {y: f"v{i}" for i, y in enumerate((y for n in nodes for y in n.outputs), start=1)}
+    names = number_steps(watched, nodes)
 
     def row(outputs: Sequence[Tensor], step: str) -> tuple[str, ...]:
         specs = ", ".join(repr(y.spec) for y in outputs)

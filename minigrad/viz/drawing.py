@@ -12,11 +12,12 @@ import jax
 from minigrad.engine.dispatch import Node
 from minigrad.engine.errors import GradientError
 from minigrad.engine.state import lib, setting
+from minigrad.engine.listing import number_steps
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Tensor
 from minigrad.graph.graph import Graph
 from minigrad.viz.diagram import MOST_BOXES, Box, boxes_of, fitted, folded, scopes_in
-from minigrad.viz.labels import brief, lines_for, look_of, name_symbols, number_steps, shown_by
+from minigrad.viz.labels import brief, lines_for, look_of, name_symbols, shown_by
 from minigrad.viz.layout import DIRECTIONS, Layout, size_of
 from minigrad.viz.scene import Arrow, Scene, Span, png, printable
 from minigrad.viz.theme import GREY, INK, RED

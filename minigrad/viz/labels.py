@@ -17,12 +17,6 @@ _LONGEST = 48  # characters in one piece of a label
 _MOST_OUTPUTS = 3
 
 
-def number_steps(watched: Sequence[Tensor], nodes: Sequence[Node]) -> dict[Tensor, str]:
-    """The names that a printed tape uses."""
-    names = {x: f"x{i}" for i, x in enumerate(watched)}
-    return names | {y: f"v{i}" for i, y in enumerate((y for n in nodes for y in n.outputs), 1)}
-
-
 def name_symbols(boxes: Sequence[Box]) -> dict[Tensor, str]:
     """A graph's names without their scopes. A gradient's names are long, so those are numbered."""
     symbols = {y: box.gradient for box in boxes for y in box.outputs if isinstance(y, Symbol)}

@@ -13,13 +13,14 @@ import numpy as np
 from minigrad.engine import Tensor, lib
 from minigrad.engine.backward import Cotangents
 from minigrad.engine.dispatch import Node
+from minigrad.engine.listing import number_steps
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import tensor
 from minigrad.graph.graph import argument_names
 from minigrad.graph.tracing import disable_jit, tensors
 from minigrad.viz.diagram import MOST_BOXES, boxes_of, fitted
 from minigrad.viz.drawing import name_leaves
-from minigrad.viz.labels import assignment, brief, lines_for, look_of, number_steps, shown_by
+from minigrad.viz.labels import assignment, brief, lines_for, look_of, shown_by
 from minigrad.viz.layout import Layout, size_of
 from minigrad.viz.rule_text import explain
 from minigrad.viz.scene import Arrow, Span, printable
