@@ -11,8 +11,8 @@ import jax
 
 from minigrad.engine.dispatch import Node
 from minigrad.engine.errors import GradientError
-from minigrad.engine.state import lib, setting
 from minigrad.engine.listing import number_steps
+from minigrad.engine.state import lib, setting
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Tensor
 from minigrad.graph.graph import Graph

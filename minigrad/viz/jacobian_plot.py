@@ -109,6 +109,7 @@ def _add_scale(ax: Axes, image: AxesImage, limit: float, centre: float) -> None:
     place = ax.inset_axes((centre - 0.11, -0.45, 0.22, 0.1), transform=units)
     ticks = [-limit, 0, limit]
     ax.figure.colorbar(image, place, orientation="horizontal", format="%.2g", ticks=ticks)
+    place.tick_params(colors=ax.xaxis.label.get_color())  # the figure may be the user's, and dark
 
 
 def _write_entries(ax: Axes, matrix: np.ndarray, limit: float, left: float) -> None:

@@ -52,6 +52,7 @@ _SETTINGS: dict[Any, Any] = {
     "font.family": "DejaVu Sans",  # which matplotlib brings with it
     "font.size": 10,
     "legend.fontsize": 9,
+    "legend.framealpha": 1,
     "legend.edgecolor": FAINT,
     "lines.linewidth": 1.8,
     "text.usetex": False,

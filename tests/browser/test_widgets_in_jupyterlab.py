@@ -22,12 +22,12 @@ CELLS = {
     "descent": "mg.viz.descent(lambda x: x[0] ** 2 + 5 * x[1] ** 2, [2.0, 1.0])",
     "draw": (
         "x = mg.tensor([1.0, 2.0])\n"
-        "with mg.Tape(x) as tape, mg.name_scope('<b>bold</b>'):\n"
+        "with mg.Tape(x) as tape, mg.name_scope('<b>bold'):\n"
         "    y = mg.sum(x * x)\n"
         "mg.viz.draw(tape)"
     ),
-    "plot": "mg.viz.plot_error(mg.sin, 1.0);",
-    "own plot": "import matplotlib.pyplot as plt\nplt.plot([1, 2]);",
+    "plot": "ax = mg.viz.plot_error(mg.sin, 1.0)",
+    "own plot": "import matplotlib.pyplot as plt\nlines = plt.plot([1, 2])",
     "live": (
         "with mg.viz.LiveLoss(50) as live:\n"
         "    for step in range(1, 51):\n"
