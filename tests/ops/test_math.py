@@ -40,7 +40,7 @@ CALLS = [
     lambda m, x: m.sum(x, ()),
     lambda m, x: m.sum(x, dtype=np.float32),
     lambda m, x: m.mean(x > 0.5, axis=1),
-    lambda m, x: m.var(x, (1, 2), ddof=1),
+    lambda m, x: m.var(x, (1, 2), ddof=1.5),
     lambda m, x: m.std(x + 1j * x**2, -1, keepdims=True),
     lambda m, x: m.std((10 * x).astype(np.int32)),
     lambda m, x: m.cumsum((100 * x).astype(np.int8)),
@@ -178,3 +178,9 @@ def test_a_shared_matrix_gets_no_gradient_per_member_of_the_batch(shapes):
     gradients = mg.grad(lambda a, b: mg.sum(a @ b), argnums=(0, 1))
     graph = mg.to_graph(gradients, *map(np.ones, shapes))
     assert max(y.size for node in graph.nodes for y in node.outputs) < 7 * 3 * 5
+
+
+def test_a_large_product():
+    a, b, g = (RNG.normal(size=shape) for shape in [(150, 80), (80, 3), (150, 3)])
+    y, pullback = mg.vjp(mg.jit(mg.matmul), a, b)
+    assert_close((y, pullback(g)), (a @ b, (g @ b.T, a.T @ g)))

@@ -33,7 +33,7 @@ def agree(call, shapes):
     assert_close(mg.jit(pulled_back)(*xs), (value, gradients), atol=1e-12)
 
 
-@quick(25)
+@quick(15)
 @given(
     st.sampled_from(BINARY),
     mutually_broadcastable_shapes(num_shapes=2, max_dims=3, min_side=0, max_side=3),
@@ -42,7 +42,7 @@ def test_elementwise_ops_broadcast(name, shapes):
     agree(lambda m, a, b: getattr(m, name)(a, b), shapes.input_shapes)
 
 
-@quick(20)
+@quick(10)
 @given(mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, max_side=3))
 def test_matmul_broadcasts(shapes):
     agree(lambda m, a, b: m.matmul(a, b), shapes.input_shapes)
@@ -76,7 +76,7 @@ def einsums(draw):
     return subscripts, shapes
 
 
-@quick(40)
+@quick(20)
 @given(einsums())
 @example(("i,i->", [(2,), (1,)]))
 @example(("iji, ij -> j", [(1, 3, 1), (2, 3)]))

@@ -39,7 +39,8 @@ def matmul(a: Array, b: Array) -> Array:
     columns, rows = a.shape[-1], b.shape[-2 if b.ndim > 1 else 0]
     if columns != rows:
         raise ValueError(f"the first has {columns} columns, but the second has {rows} rows.")
-    if a.dtype == np.float64 and a.ndim > 1 and b.ndim > 1:
+    is_large = isinstance(a.size, int) and a.size > 10_000
+    if is_large and a.dtype == np.float64 and a.ndim > 1 and b.ndim > 1:
         # XLA would fold a transpose of `a` into the product, and in float64 that takes it twice
         # as long as a copy and a plain product. The gradient of a layer's weights has that form.
         a = jax.lax.optimization_barrier(a)

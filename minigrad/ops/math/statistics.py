@@ -34,12 +34,13 @@ def _floats(x: Array, dtype: Any) -> Array:
     return x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(float)
 
 
-def _freedom(x: Array | Tensor, axis: Axis, ddof: int) -> Any:
+def _freedom(x: Array | Tensor, axis: Axis, ddof: float) -> Any:
     """The number of elements less `ddof`, but not below 0. In a graph this may be a symbol."""
-    return jax.core.max_dim(count(x, axis) - ddof, 0)
+    left = count(x, axis) - ddof
+    return jax.core.max_dim(left, 0) if jax.export.is_symbolic_dim(left) else max(left, 0)
 
 
-def _average(x: Array, axis: Axis, keepdims: bool, ddof: int = 0) -> Array:
+def _average(x: Array, axis: Axis, keepdims: bool, ddof: float = 0) -> Array:
     """The sum over the degrees of freedom. Short floats are added up in float32."""
     total = jnp.sum(x, axis, jnp.promote_types(x.dtype, jnp.float32), keepdims=keepdims)
     return quotient(total, jnp.asarray(_freedom(x, axis, ddof))).astype(x.dtype)
@@ -83,7 +84,7 @@ def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, used: Tensor | None) -> Cotan
 @example(reals(2, 3, 2), axis=(0, -1), ddof=1)
 @op(REDUCES)
 def var(
-    x: Array, axis: Axis = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+    x: Array, axis: Axis = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Array:
     """The variance along `axis`: the sum of squared deviations, over their number less `ddof`.
 
@@ -95,7 +96,7 @@ def var(
 
 
 @var.rule
-def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: int) -> Tensor:
+def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: float) -> Tensor:
     return 2 * kept(g, x, axis) / _freedom(x, axis, ddof) * conj_if_complex(deviations(x, axis))
 
 
@@ -103,7 +104,7 @@ def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: int) -> Tensor:
 @example(complexes(2, 3), ddof=1)
 @op(REDUCES)
 def std(
-    x: Array, axis: Axis = None, dtype: Any = None, *, ddof: int = 0, keepdims: bool = False
+    x: Array, axis: Axis = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Array:
     """The square root of `var`, without overflow. Where it is 0, so is its gradient.
 
@@ -119,6 +120,6 @@ def std(
 
 
 @std.rule
-def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: int) -> Tensor:
+def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, ddof: float) -> Tensor:
     scores = xdivy(conj_if_complex(deviations(x, axis)), kept(y, x, axis))
     return kept(g, x, axis) / _freedom(x, axis, ddof) * scores
