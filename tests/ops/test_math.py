@@ -184,3 +184,10 @@ def test_a_large_product():
     a, b, g = (RNG.normal(size=shape) for shape in [(150, 80), (80, 3), (150, 3)])
     y, pullback = mg.vjp(mg.jit(mg.matmul), a, b)
     assert_close((y, pullback(g)), (a @ b, (g @ b.T, a.T @ g)))
+
+
+def test_an_infinite_mixed_derivative_of_a_power_is_not_a_finite_number():
+    hessian = mg.hessian(lambda x: x[0] ** x[1])
+    assert hessian(np.array([0.0, 1.0])).tolist()[0] == [0, -np.inf]
+    assert hessian(np.array([0.0, 1.0]))[1, 0] == -np.inf
+    assert hessian(np.array([0.0, 2.0])).tolist() == [[2, 0], [0, 0]]

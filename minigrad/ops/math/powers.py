@@ -21,7 +21,7 @@ from minigrad.engine import (
 )
 from minigrad.ops.array import where
 from minigrad.ops.math.arithmetic import promoted, xdivy
-from minigrad.ops.math.exponential import log
+from minigrad.ops.math.exponential import log, xlogy
 
 # Exponents that are worked out by multiplying, many times faster than a general power.
 # Each needs a kernel of its own, so they are few: all others share one.
@@ -57,9 +57,10 @@ def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, _n: int | None) -> Tensor | No
     if _n is None:
         # a**0 is flat, but at a = 0 the textbook b * a**(b - 1) is 0 * inf. Elsewhere a
         # float b must stay in the formula, for the sake of mixed second derivatives.
-        flat = (a == 0) & (b == 0) if b.spec.differentiable else b == 0
+        if not b.spec.differentiable:
+            return g * (promoted(b, y) * a ** promoted(where(b == 0, 0, b - 1), y))
         b = promoted(b, y)
-        return g * (b * a ** where(flat, 0, b - 1))
+        return g * (b * a ** where((a == 0) & (b == 0), 0, b - 1) + _cliff(a, b, b - 1))
     if _n in (0, 1):
         return g if _n else None
     return g * (_n * (a if _n == 2 else a ** (_n - 1)))
@@ -68,7 +69,16 @@ def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, _n: int | None) -> Tensor | No
 @power.rule_for("b")
 def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor, _n: int | None) -> Tensor | None:
     # 0**b is flat for b > 0, but the textbook y * log(a) is 0 * -inf there.
-    return g * (y * log(where(a == 0, 1, promoted(a, y)))) if _n is None else None
+    if _n is not None:
+        return None
+    a = promoted(a, y)
+    return g * (y * log(where(a == 0, 1, a)) + _cliff(a, b, y))
+
+
+def _cliff(a: Tensor, b: Tensor, zero: Tensor) -> Any:
+    """Zero, with the slope -inf at a = 0, b = 1, where the mixed second derivative is infinite."""
+    there = (a == 0) & (b == 1)
+    return 0 if zero.spec.is_complex else xlogy(where(there, zero, 0), where(there, 0, 1))
 
 
 @example(reals(2, 3))
