@@ -28,6 +28,8 @@ def _first(values: np.ndarray, count: int) -> list[object]:
 def call_text(node: Node, names: Mapping[Tensor, str]) -> str:
     """A node as a call, such as `sum(v2, axis=0)`. A scalar with no name shows its value."""
     inputs = [names.get(x) or (not x.shape and preview(x)) or repr(x.spec) for x in node.inputs]
+    if node.op.notation:
+        return node.op.notation(*inputs, **node.params)
     params = [
         f"{name}={value}"
         for name, value in node.params.items()

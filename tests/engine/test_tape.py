@@ -184,3 +184,11 @@ def test_the_kernel_cache_is_bounded(monkeypatch):
     monkeypatch.setattr(kernels.Cache, "BUDGET", 3)
     assert [mg.negative(np.ones(n)).size for n in range(11, 17)] == list(range(11, 17))
     assert len(kernels.cache.entries) == 3
+
+
+def test_indexing_prints_as_it_was_written():
+    x = mg.ones((4, 5))
+    with mg.Tape(x) as tape:
+        x[1, 1:4], x[None, :2, 3::-2], x.at[..., 0].set(7.0)
+    for text in ("x0[1, 1:4]", "x0[None, :2, 3:0:-2]", "x0.at[..., 0].set(7)"):
+        assert text in str(tape)

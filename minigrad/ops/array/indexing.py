@@ -14,7 +14,7 @@ import numpy as np
 
 from minigrad.engine import MOVES, SELECTS, Array, Op, Shape, Tensor, as_tensor, example, op, reals
 from minigrad.ops.array.creation import arange, astype, full, zeros_like
-from minigrad.ops.array.patterns import Check, Index, Pattern, parse
+from minigrad.ops.array.patterns import Check, Index, Pattern, as_text, parse
 from minigrad.ops.array.regions import Region
 from minigrad.ops.array.selecting import where
 from minigrad.ops.array.shapes import reshape
@@ -140,6 +140,11 @@ def _(g: Tensor, y: Tensor, x: Tensor, values: Tensor, *indices: Tensor, pattern
     if any(index.ndim for index in indices):
         part = where(_survivors(x, part, indices, pattern), part, 0)
     return _with_spare_axes(part, values)
+
+
+getitem.notation = lambda x, *i, pattern, check: f"{x}{as_text(pattern, i)}"
+add_at.notation = lambda x, v, *i, pattern, check: f"{x}.at{as_text(pattern, i)}.add({v})"
+set_at.notation = lambda x, v, *i, pattern, check: f"{x}.at{as_text(pattern, i)}.set({v})"
 
 
 def _survivors(x: Tensor, part: Tensor, indices: Sequence[Tensor], pattern: Pattern) -> Tensor:

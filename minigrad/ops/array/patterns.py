@@ -8,6 +8,7 @@ So `x[4, 42:74]` runs the same kernel.
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -63,6 +64,26 @@ class Index(NamedTuple):
     pattern: Pattern
     check: Check
     shape: Shape  # what the tensor must first be reshaped to, which only a mask can change
+
+
+def as_text(pattern: Pattern, inputs: Sequence[str]) -> str:
+    """An index as it might have been written, given the text of each of its inputs."""
+    given = iter(inputs)
+
+    def one(item: Any) -> str:
+        if isinstance(item, Window):
+            if not (begin := next(given)).isdigit():
+                return f"{item.span} from {begin} by {item.step}"
+            low, high = int(begin), int(begin) + item.span
+            if item.step > 0:
+                item = Slice(low, high, None if item.step == 1 else item.step)
+            else:
+                item = Slice(high - 1, low - 1 if low else None, item.step)
+        if isinstance(item, Slice):
+            return ":".join("" if bound is None else str(bound) for bound in item).removesuffix(":")
+        return next(given) if item == INPUT else "..." if item is ... else "None"
+
+    return f"[{', '.join(map(one, pattern))}]"
 
 
 def out_of_range(index: Any, axis: int, length: Any) -> str:
