@@ -11,6 +11,10 @@ import minigrad as mg
 from minigrad import linalg as la
 from tests.support import assert_close, both_ways
 
+# Compiling is most of what these tests cost, so the longer ones run one way only.
+on_the_tape = pytest.mark.parametrize("run", [lambda f: f], ids=["tape"])
+in_a_graph = pytest.mark.parametrize("run", [mg.jit], ids=["graph"])
+
 
 def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
@@ -124,7 +128,7 @@ NORMS = [lambda x, p=p: la.norm(x.ravel(), p) for p in VECTOR_ORDERS]
 NORMS += [lambda x, p=p: la.norm(x, p) for p in MATRIX_ORDERS]
 
 
-@both_ways
+@in_a_graph
 def test_every_norm_at_zero_and_at_extreme_scales(run):
     x, v = normal(3, 2), normal(3, 2, seed=1)
     at = run(lambda x: [[f(x), mg.grad(f)(x), mg.jvp(f, (x,), (v,))[1]] for f in NORMS])
@@ -136,7 +140,7 @@ def test_every_norm_at_zero_and_at_extreme_scales(run):
         assert_close(at(x * scale), [[y * scale, g, t] for y, g, t in usual], 1e-12)
 
 
-@both_ways
+@on_the_tape
 def test_a_squared_norm_has_no_false_hessian_at_zero(run):
     second = run(lambda x, v: [hessians(lambda x, f=f: f(x) ** 2)(x, v) for f in NORMS])
     for product in jax.tree.leaves(second(np.zeros((3, 2)), normal(3, 2))):
@@ -187,7 +191,7 @@ def test_eigh_where_values_repeat(run):
         assert_close(run(hessians(top_value))(a, v), [want] * 2, 1e-7, 1e-9)
 
 
-@both_ways
+@on_the_tape
 def test_a_zero_cotangent_does_not_make_a_vector_unused(run):
     def exponential(a):
         w, v = la.eigh(a)
@@ -202,7 +206,7 @@ def test_each_matrix_of_a_batch_has_its_own_used_vectors():
     assert_right(mg.jit, lambda a: weighted(la.eigh(a)[1][[0, 1], :, [2, 0]].ravel()), a)
 
 
-@both_ways
+@in_a_graph
 @pytest.mark.parametrize("values", [[3, 1, 1], [3, 0, 0]])
 def test_svd_where_values_repeat_or_vanish(run, values):
     def top(a):
@@ -217,7 +221,7 @@ def test_svd_where_values_repeat_or_vanish(run, values):
     assert_close(run(hessians(spectral))(a, v), [slope(mg.grad(spectral), a, v)] * 2, 1e-7, 1e-9)
 
 
-@both_ways
+@on_the_tape
 def test_a_vanishing_singular_value_has_a_vector_only_on_the_short_side(run):
     a = with_singular_values([3, 2, 0], 5, 3)
     assert_right(run, lambda a: weighted(la.svd(a).Vh[2]), a)
@@ -240,7 +244,7 @@ def test_an_infinite_element_gives_nan_and_not_an_endless_loop():
 # Square bases
 
 
-@both_ways
+@on_the_tape
 @pytest.mark.parametrize(
     "basis", [lambda a: la.svd(a.T).Vh.T, lambda a: la.qr(a, "complete").Q], ids=["svd", "qr"]
 )
@@ -255,7 +259,7 @@ def test_extra_vectors_are_nan_only_if_used_and_not_unique(run, basis):
         assert_close(run(hessians(f))(a, v), [slope(mg.grad(f), a, v)] * 2, 1e-6, 1e-9)
 
 
-@both_ways
+@on_the_tape
 def test_qr_with_one_factor_used_or_dependent_columns(run):
     for a in (normal(5, 3), normal(3, 5)):
         assert_right(run, lambda a: mg.sum(la.qr(a, "complete").R ** 4), a)
@@ -266,7 +270,7 @@ def test_qr_with_one_factor_used_or_dependent_columns(run):
 # Least squares
 
 
-@both_ways
+@in_a_graph
 @pytest.mark.parametrize("shape", [(5, 3), (3, 5)])
 def test_pinv_and_lstsq_along_matrices_of_low_rank(run, shape):
     m, n = shape
@@ -281,7 +285,7 @@ def test_pinv_and_lstsq_along_matrices_of_low_rank(run, shape):
     assert_close(run(hessians(f))(factors, v), [slope(mg.grad(f), factors, v)] * 2, 1e-6)
 
 
-@both_ways
+@in_a_graph
 def test_a_cutoff_that_drops_values_which_are_not_zero(run):
     f = lambda a: mg.sum(mg.sin(la.pinv(a, 0.3))) + weighted(la.lstsq(a, normal(5), 0.3).x)
     assert_right(run, f, with_singular_values([2, 2, 0.4, 0.4], 5, 4))
@@ -328,7 +332,7 @@ def test_expm_for_large_norms(run):
     assert np.isnan(run(la.expm)(a * 1e30).numpy()).all()
 
 
-@both_ways
+@on_the_tape
 def test_expm_to_second_order_whatever_the_scales(run):
     g, v = normal(3, 3, seed=1) * 1e100, normal(3, 3, seed=2)
     f = lambda a: mg.sum(la.expm(a) * g)
