@@ -6,6 +6,7 @@ two of them to be equal they are unified, and `Lengths.bind` checks that against
 
 from __future__ import annotations
 
+import functools
 import itertools
 import keyword
 import operator
@@ -14,18 +15,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
-from minigrad.engine import Shape, ShapeError, Tensor
+from minigrad.engine import MOVES, Array, Op, Shape, ShapeError, Tensor
 from minigrad.engine.spec import make_spec
 
 _SCOPE = jax.export.SymbolicScope()
-_FUNCTIONS = {"floordiv": operator.floordiv, "mod": operator.mod, "max": max, "min": min}
+_FUNCTIONS: dict[str, Any] = {"floordiv": operator.floordiv, "mod": operator.mod}
+_FUNCTIONS |= {"max": jax.core.max_dim, "min": jax.core.min_dim}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_0-9]*")
 _MOST_AT_ONCE = 4  # equations that one op may add
 
 Equation = tuple[str, Any]
+Solution = dict[str, Any]
 
 
+@functools.lru_cache(1024)
 def unknown(name: str) -> Any:
     """The length of this name."""
     if not _NAME.fullmatch(name) or keyword.iskeyword(name) or name in (*_FUNCTIONS, "_"):
@@ -43,14 +48,14 @@ def names_in(value: Any) -> frozenset[str]:
 
 
 def substitute(value: Any, lengths: Mapping[str, Any]) -> Any:
-    """A shape, param or body with these lengths filled in."""
-    names = names_in(value)
-    if names.isdisjoint(lengths):
-        return value
+    """A shape, param or body with these lengths filled in. Keys are names or whole formulas."""
     if isinstance(value, tuple):
         return tuple.__new__(type(value), [substitute(item, lengths) for item in value])
+    names = names_in(value)
     if not jax.export.is_symbolic_dim(value):
-        return value.with_lengths(lengths)
+        return value if names.isdisjoint(lengths) else value.with_lengths(lengths)
+    if str(value) in lengths:
+        return lengths[str(value)]
     # JAX prints a length as arithmetic on names that `unknown` has vetted, so Python can redo it.
     known = {name: lengths[name] if name in lengths else unknown(name) for name in names}
     return eval(str(value).replace("^", "**"), {"__builtins__": {}} | _FUNCTIONS | known)
@@ -79,19 +84,25 @@ class Lengths:
             raise ValueError(f"A length cannot be {length}. For one not known yet, write None.")
         return operator.index(length)
 
-    def unify(self, shapes: Sequence[Shape], works: Callable[[dict[str, Any]], bool]) -> bool:
-        """Find the fewest equations between these shapes' lengths that `works`, and adopt them."""
+    def unify(self, shapes: Sequence[Shape], works: Callable[[Solution], bool]) -> Solution | None:
+        """The fewest equations between these shapes' lengths that `works`, or None.
+
+        Those that settle a name now hold for the whole graph. The caller must see to those that
+        settle a formula, such as the length `min(2, n)` of a slice.
+        """
         candidates = _equations(shapes)
         for count in range(1, _MOST_AT_ONCE + 1):
             for equations in itertools.islice(itertools.combinations(candidates, count), 300):
                 solution = _solve(equations)
                 if solution and works(solution):
-                    self.equal = {k: substitute(v, solution) for k, v in self.equal.items()}
-                    self.equal |= solution
-                    for x in self.tensors:
-                        x.spec = make_spec(substitute(x.shape, solution), x.dtype, x.spec.weak)
-                    return True
-        return False
+                    self._adopt({k: v for k, v in solution.items() if _NAME.fullmatch(k)})
+                    return solution
+        return None
+
+    def _adopt(self, names: Solution) -> None:
+        self.equal = {name: substitute(value, names) for name, value in self.equal.items()} | names
+        for x in self.tensors:
+            x.spec = make_spec(substitute(x.shape, names), x.dtype, x.spec.weak)
 
     def bind(self, fed: Iterable[tuple[str, Shape, Shape]]) -> dict[str, Any]:
         """The lengths' values, from each feed's name, declared shape and actual shape."""
@@ -124,14 +135,13 @@ def _equations(shapes: Sequence[Shape]) -> list[Equation]:
     ranked: dict[Equation, tuple[bool, ...]] = {}
     for later, earlier in itertools.permutations(shapes[::-1], 2):
         for (i, a), (j, b) in itertools.product(enumerate(later[::-1]), enumerate(earlier[::-1])):
-            is_name = _NAME.fullmatch(str(a))
-            if is_name and str(a) not in names_in(b) and (str(b), a) not in ranked:
+            if names_in(a) and a != b and str(a) not in names_in(b):
                 # A length of 1 comes last: it would make anything broadcast.
-                ranked.setdefault((str(a), b), (b == 1, i != j))
+                ranked.setdefault((str(a), b), (b == 1, i != j, not _NAME.fullmatch(str(a))))
     return sorted(ranked, key=lambda equation: ranked[equation])
 
 
-def _solve(equations: Sequence[Equation]) -> dict[str, Any] | None:
+def _solve(equations: Sequence[Equation]) -> Solution | None:
     """The equations as a substitution, or None if they clash or go round in a circle."""
     solution: dict[str, Any] = {}
     for name, value in equations:
@@ -140,3 +150,17 @@ def _solve(equations: Sequence[Equation]) -> dict[str, Any] | None:
             return None
         solution = {k: substitute(v, {name: value}) for k, v in solution.items()} | {name: value}
     return solution
+
+
+def _assume(x: Array, shape: Shape) -> Array:
+    if names_in((x.shape, shape)):  # only shapes are being inferred
+        return jnp.zeros_like(x, shape=shape)
+    if x.shape != shape:
+        raise ValueError(f"the graph was built for shape {shape} where these feeds give {x.shape}.")
+    return x
+
+
+# Gives a tensor a shape that cannot be proved equal to its own. That is checked when it runs.
+assume_shape = Op(_assume, MOVES, "assume_shape")
+assume_shape.built_in = True
+assume_shape.rule(lambda g, y, x: assume_shape(g, x.shape))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from minigrad.engine import NO_GRADIENT, Op, ShapeError, Tensor
+from minigrad.engine import NO_GRADIENT, Op, Shape, ShapeError, Tensor
 from minigrad.engine.errors import SymbolError
 from minigrad.engine.kernels import Program, kernel_for
 from minigrad.engine.spec import Spec, make_spec
 from minigrad.engine.state import Recorder, state
-from minigrad.graph.lengths import Lengths, names_in, substitute
+from minigrad.graph.lengths import Lengths, assume_shape, names_in, substitute
 from minigrad.graph.symbol import GraphNode, Symbol
 
 PLACEHOLDER = Op(lambda: None, NO_GRADIENT, "placeholder")
@@ -47,8 +47,13 @@ class Recording(Recorder):
         except ShapeError:
             shapes = [x.shape for x in inputs] + _shapes_among(params)
             shapes = [substitute(shape, self.lengths.equal) for shape in shapes]
-            if not self.lengths.unify(shapes, lambda more: self._works(op, inputs, params, more)):
+            solution = self.lengths.unify(
+                shapes, lambda more: self._works(op, inputs, params, more)
+            )
+            if not solution:
                 raise
+            inputs = tuple(_in_shape(x, substitute(x.shape, solution)) for x in inputs)
+            params = {name: substitute(value, solution) for name, value in params.items()}
             kernel = _infer(op, inputs, params, self.lengths.equal)
         name = params.get("label", op.name)
         if isinstance(state.origin, GraphNode):
@@ -122,6 +127,10 @@ def _infer(
         specs = [make_spec(substitute(s.shape, equal), s.dtype, s.weak) for s in specs]
         params = {name: substitute(value, equal) for name, value in params.items()}
     return kernel_for(op, params, specs)
+
+
+def _in_shape(x: Tensor, shape: Shape) -> Tensor:
+    return x if x.shape == shape else assume_shape(x, shape)
 
 
 def _shapes_among(params: dict[str, Any]) -> list[Any]:

@@ -140,7 +140,9 @@ def common_dtype(a: Tensor, b: Tensor) -> Any:
     def equal_given(lengths: dict[str, Any]) -> bool:
         return substitute(a.shape, lengths) == substitute(b.shape, lengths)
 
-    if a.shape != b.shape and not enclosing_lengths().unify([a.shape, b.shape], equal_given):
+    if a.shape != b.shape:
+        enclosing_lengths().unify([a.shape, b.shape], equal_given)
+    if a.shape != b.shape:
         return None
     if a.dtype == b.dtype:
         return a.dtype

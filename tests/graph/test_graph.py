@@ -199,3 +199,17 @@ def test_an_unknown_length_as_a_number():
         x = mg.placeholder((None,), "float32")
         y = 2 / mg.tensor(x.shape[0]) * x
     assert graph.run(y, {x: np.ones(4)}).tolist() == [0.5] * 4 and y.dtype == np.float32
+
+
+def test_lengths_that_are_formulas_are_unified_and_checked():
+    def f(x):
+        return mg.sum(x[:2] * np.array([1.0, 2.0])) + mg.sum(x[::2] * x[1::2])
+
+    with mg.Graph() as graph:
+        x = mg.placeholder(("n",), name="x")
+        slope = mg.gradients(f(x), x)
+    for n in (2, 6):
+        assert_close(graph.run(slope, {x: np.arange(n)}), mg.grad(f)(np.arange(n)))
+    for n in (1, 3):
+        with pytest.raises(mg.ShapeError, match="was built for shape"):
+            graph.run(slope, {x: np.arange(n)})
