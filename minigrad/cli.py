@@ -120,9 +120,12 @@ def _save_plot(rows: Sequence[OpCheck], path: Path) -> None:
     shown = sorted(ranked, key=lambda entry: entry[0], reverse=True)[:_MOST_PANELS]
     across = min(len(shown), 2)
     down = math.ceil(len(shown) / across)
+
+    def panel(f: Any, xs: Any, ax: Any) -> Any:
+        return viz.plot_error(lambda xs: f(*xs), xs, ax=ax)
+
     with viz.style():
         figure = Figure(figsize=(8 * across, 4.5 * down), layout="constrained")
         for i, (_, name, (f, xs)) in enumerate(shown, start=1):
-            ax = figure.add_subplot(down, across, i)
-            viz.plot_error(lambda xs, f=f: f(*xs), xs, ax=ax).set_title(name)
+            panel(f, xs, figure.add_subplot(down, across, i)).set_title(name)
         figure.savefig(path)

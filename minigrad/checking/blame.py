@@ -31,14 +31,20 @@ class Fault:
     hint: str
 
 
-def blame(problem: Problem, order: int = 1, built_ins: bool = True) -> Fault | None:
-    """The first step that is wrong by itself at this order. Users' rules are tried first."""
+def blame(problem: Problem, order: int = 1, thorough: bool = True) -> Fault | None:
+    """The first step that is wrong by itself at this order. Users' rules are tried first.
+
+    If `thorough`, the built-in rules follow; and then users' rules again with a large cotangent,
+    which shows up one that clips.
+    """
     with disable_jit(), Tape(*problem.tensors) as tape:
         outputs = problem.function(*problem.tensors)
-    for node in _in_order_of_suspicion(_leading_to(outputs, tape.nodes)):
-        if built_ins or not node.op.built_in:
+    nodes = list(_in_order_of_suspicion(_leading_to(outputs, tape.nodes)))
+    users = [node for node in nodes if not node.op.built_in]
+    for suspects, large in [(nodes, False), (users, True)] if thorough else [(users, False)]:
+        for node in suspects:
             moving = [i for i, x in enumerate(node.inputs) if tape.tracks(x) and x.size]
-            if moving and (hint := _mistake_in(node, moving, order)):
+            if moving and (hint := _mistake_in(node, moving, order, large)):
                 return Fault(node.label, hint)
     return None
 
@@ -63,7 +69,7 @@ def _in_order_of_suspicion(nodes: Iterator[Node]) -> Iterator[Node]:
             yield group[round(i)]
 
 
-def _mistake_in(node: Node, moving: list[int], order: int) -> str | None:
+def _mistake_in(node: Node, moving: list[int], order: int, large_cotangent: bool) -> str | None:
     """A hint, if the node's rule is wrong for one of the `moving` inputs."""
     repeat, inputs = node.op.isolate(node)
 
@@ -80,10 +86,13 @@ def _mistake_in(node: Node, moving: list[int], order: int) -> str | None:
     for _ in range(order - 1):
         problem = problem.derivative(vary_cotangents=True)
     subject = f"The rule of '{node.label}'"
+    # A user's kernel may round coarsely, which JAX's opinion shows. That takes a compilation, so
+    # a small node is first tried without.
+    rounds = [[TAPE]] if node.op.built_in or problem.inputs.size < 100_000 else []
+    rounds += [] if node.op.built_in else [[TAPE, JAX]]
     try:
-        # A user's kernel may round coarsely, which JAX's opinion shows. That is slow to get.
-        for methods in [[TAPE]] if node.op.built_in else [[TAPE], [TAPE, JAX]]:
-            survey = Survey(problem, methods, large_cotangent=True)
+        for methods in rounds:
+            survey = Survey(problem, methods, large_cotangent=large_cotangent)
             finding = findings(survey)[TAPE]
             if finding.status.verdict != "wrong" or finding.comparison.special[finding.p]:
                 return None

@@ -88,7 +88,7 @@ def _finding(survey: Survey, method: str, largest: float) -> Finding:
     shown = errors[status == status[i, p]] if status[i, p] == Status.OK else errors[i, p]
     unconfirmed = any(_is_unconfirmed(c, method) for c in comparisons)
     return Finding(
-        method, Status(status[i, p]), float(np.max(shown)), comparisons[i], int(p), unconfirmed
+        method, Status(int(status[i, p])), float(np.max(shown)), comparisons[i], int(p), unconfirmed
     )
 
 

@@ -65,7 +65,7 @@ def _allow_for_rounding(comparison: Comparison) -> None:
         distance = abs(claims[TAPE] - found.slope)
         agree = abs(claims[JAX] - claims[TAPE]) <= SHARP * distance
         # Two sets of rules agree. Either f takes a branch at this very point, or it rounds.
-        for p in np.flatnonzero(comparison.is_off(TAPE) & agree):
+        for p in np.flatnonzero(comparison.is_off(TAPE) & agree).tolist():
             beside = _tape_beside(line, p, found.step[p])
             comparison.special[p] = abs(beside - found.slope[p]) < distance[p] / 10
             if not comparison.special[p]:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import enum
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Line:
         k: int,
         noise: np.ndarray,
         place: int | None = None,
-        direction: np.ndarray | None = None,
+        direction: Any = None,
     ) -> None:
         self.problem, self.probes, self.k, self.noise = problem, probes, k, noise
         self.place, self.direction = place, direction
@@ -78,14 +78,14 @@ class Line:
 
     def dot(self, gradients: np.ndarray) -> np.ndarray:
         """The slope that each of these gradients predicts."""
-        if self.direction is None:
+        if self.place is not None:
             return gradients[..., self.place]
         moving = np.flatnonzero(self.direction)  # a NaN elsewhere must stay out
         return gradients[..., self.span][..., moving] @ self.direction[moving]
 
     def offset(self, step: float) -> np.ndarray:
         """What a step of this length adds to the k-th array."""
-        if self.direction is not None:
+        if self.place is None:
             return step * self.direction
         offset = np.zeros_like(self.problem.x[self.span])
         offset[self.place - self.span.start] = step
@@ -185,7 +185,7 @@ def measure(line: Line, opinions: np.ndarray, tolerance: float = TOLERANCE) -> E
                 return found
     rungs_taken = sorted(line.rises)
     everything, (_, up, down) = line.extrapolate(rungs_taken), line.table(rungs_taken)
-    for p in np.flatnonzero(~done):
+    for p in np.flatnonzero(~done).tolist():
         own = Rungs(everything.step[:, 0], *[field[:, p] for field in everything[1:]])
         _settle(found, p, own, up[:, p], down[:, p], opinions[:, p])
     return found

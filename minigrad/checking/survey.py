@@ -142,8 +142,9 @@ class Survey:
             line = Line(self.problem, self.probes.rows, k, noise, direction=direction)
             comparison = self._compare(line, tolerance)
             self.comparisons.append(comparison)
-            if (place := self._halve(comparison, tolerance)) is not None:
-                self._compare_entry(k, place)
+            place = self._halve(comparison, tolerance)
+            if place is not None and self._compare_entry(k, place).is_wrong():
+                return
 
     def _suspects(self, span: slice) -> list[int]:
         """The entries that are not finite, or on which the methods differ most."""
@@ -163,7 +164,7 @@ class Survey:
         off = {m: comparison.is_off(m, tolerance) for m in self.gradients if m != JAX}
         method = next((m for m in off if off[m].any()), None)
         troubled = off[method] if method else found.terrain != Terrain.SMOOTH
-        if not troubled.any() or line.direction is None:
+        if not troubled.any():
             return None
         p = int(np.argmax(troubled))
         step = 1e-10 if found.terrain[p] > Terrain.KINK else found.step[p]

@@ -128,8 +128,9 @@ def _report(
     try:
         survey = Survey(problem, methods, yours)
     except ShapeError as error:  # the function ran, so this comes from a rule
-        fault = blame(original, order)
-        return Report("wrong", fault.hint if fault else str(error), fault and fault.culprit, np.inf)
+        if fault := blame(original, order):
+            return Report("wrong", fault.hint, fault.culprit, np.inf)
+        return Report("wrong", str(error), max_error=np.inf)
     found = findings(survey)
     finding = decisive(found)
     report = write_up(survey, found, finding)
@@ -149,5 +150,5 @@ def _fault(original: Problem, order: int, survey: Survey, finding: Finding) -> F
         return blame(original, order)
     # A slope that is lost in the whole function's round-off may be plain to see in one op.
     if finding.method == TAPE and finding.status <= Status.INCONCLUSIVE and finding.unconfirmed:
-        return blame(original, order, built_ins=finding.status is not Status.OK)
+        return blame(original, order, thorough=finding.status is not Status.OK)
     return None

@@ -55,6 +55,14 @@ def test_culprit_in_a_model_is_found_and_the_argument_named():
     assert report.columns["jax.grad"].verdict == "ok"
 
 
+def test_a_clipping_rule_is_blamed_only_if_it_clips():
+    clipped = with_rule(mg.identity, lambda g, x: mg.clip(g, -5, 5))
+    twice = mg.define_op("twice", lambda x: 2 * x, lambda g, y, x: g)
+    assert mg.check(clipped, 1.0)
+    assert mg.check(lambda x: 100 * clipped(x), 1.0).culprit == "custom"
+    assert mg.check(lambda x: clipped(twice(x)), 1.0).culprit == "twice"
+
+
 def test_override_is_blamed():
     with mg.override_gradient(mg.tanh, lambda g, y, x: g * (1 - y)):
         assert mg.check(lambda x: mg.sum(mg.tanh(A @ x) * x), V).culprit == "tanh"
