@@ -88,8 +88,9 @@ def test_activations_are_those_of_jax():
     every = lambda module: lambda x: [getattr(module, name)(x) for name in names.split()]
     x = np.arange(-3, 8, 2)
     assert_close(mg.jit(every(nn))(x), jax.jit(every(jax.nn))(x * 1.0))
-    with pytest.raises(mg.ShapeError, match="real numbers"):
-        nn.softplus(1j)
+    for f in (nn.relu, nn.softplus):
+        with pytest.raises(mg.ShapeError, match="real numbers"):
+            f(1j)
 
 
 @both_ways
@@ -191,3 +192,4 @@ def test_losses_of_an_unknown_or_empty_batch():
         assert_close(graph.run(gradient, feeds), np.tile([-1.5, 1.5], (n, 1)))
     with pytest.raises(mg.ShapeError):
         graph.run(gradient, feeds | {p: np.zeros((1, 2))})
+    assert nn.sparse_softmax_cross_entropy(np.zeros((0, 2)), []).shape == (0,)

@@ -32,7 +32,7 @@ def relu(x: Array) -> Array:
     >>> mg.nn.relu([-1.0, 2.0])
     tensor([0., 2.])
     """
-    return jax.nn.relu(x)
+    return jax.nn.relu(x if jnp.issubdtype(x.dtype, jnp.integer) else floating(x))
 
 
 @relu.rule

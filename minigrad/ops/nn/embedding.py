@@ -35,9 +35,8 @@ def checked_ids(ids: Array, count: int) -> Array:
     >>> mg.registry()["checked_ids"]([0, 2], 3)
     tensor([0, 2])
     """
-    ids = ids.astype(int) if ids.size == 0 else ids  # an empty list has become floats
     require_below(count, ids, "id")
-    return ids
+    return ids.astype(int)
 
 
 @example(reals(4, 3), np.array([[1, 3], [1, 0]]), max_norm=1.75)

@@ -29,7 +29,7 @@ from minigrad.ops.nn.probabilities import balanced, log_softmax, softmax
 
 def require_below(count: Any, numbers: Array, what: str) -> None:
     """In a kernel: insist on integers from 0 to `count - 1`. JAX would clamp or wrap the rest."""
-    if not jnp.issubdtype(numbers.dtype, jnp.integer):
+    if numbers.size != 0 and not jnp.issubdtype(numbers.dtype, jnp.integer):  # [] holds floats
         raise TypeError(f"each {what} must be an integer, not {numbers.dtype}. Use .astype(int).")
     numbers = numbers.astype(jnp.int64)  # a narrower type may not hold `count`
     message = f"{what} {{value}} is out of range: it must be at least 0 and below {count}."
