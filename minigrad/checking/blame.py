@@ -34,17 +34,16 @@ class Fault:
 def blame(problem: Problem, order: int = 1, thorough: bool = True) -> Fault | None:
     """The first step that is wrong by itself at this order. Users' rules are tried first.
 
-    If `thorough`, the built-in rules follow; and then users' rules again with a large cotangent,
-    which shows up one that clips.
+    If `thorough`, the built-in rules follow, and then a closer look at users' rules.
     """
     with disable_jit(), Tape(*problem.tensors) as tape:
         outputs = problem.function(*problem.tensors)
     nodes = list(_in_order_of_suspicion(_leading_to(outputs, tape.nodes)))
     users = [node for node in nodes if not node.op.built_in]
-    for suspects, large in [(nodes, False), (users, True)] if thorough else [(users, False)]:
+    for suspects, closely in [(nodes, False), (users, True)] if thorough else [(users, False)]:
         for node in suspects:
             moving = [i for i, x in enumerate(node.inputs) if tape.tracks(x) and x.size]
-            if moving and (hint := _mistake_in(node, moving, order, large)):
+            if moving and (hint := _mistake_in(node, moving, order, closely)):
                 return Fault(node.label, hint)
     return None
 
@@ -69,8 +68,11 @@ def _in_order_of_suspicion(nodes: Iterator[Node]) -> Iterator[Node]:
             yield group[round(i)]
 
 
-def _mistake_in(node: Node, moving: list[int], order: int, large_cotangent: bool) -> str | None:
-    """A hint, if the node's rule is wrong for one of the `moving` inputs."""
+def _mistake_in(node: Node, moving: list[int], order: int, closely: bool) -> str | None:
+    """A hint, if the node's rule is wrong for one of the `moving` inputs.
+
+    Looking `closely` adds a large cotangent, which shows up a rule that clips.
+    """
     repeat, inputs = node.op.isolate(node)
 
     def alone(*xs: Tensor, others: Sequence[Tensor] = inputs) -> Any:
@@ -87,12 +89,13 @@ def _mistake_in(node: Node, moving: list[int], order: int, large_cotangent: bool
         problem = problem.derivative(vary_cotangents=True)
     subject = f"The rule of '{node.label}'"
     # A user's kernel may round coarsely, which JAX's opinion shows. That takes a compilation, so
-    # a small node is first tried without.
-    rounds = [[TAPE]] if node.op.built_in or problem.inputs.size < 100_000 else []
+    # a first look at a small node goes without.
+    is_quick = not closely and problem.inputs.size < 100_000
+    rounds = [[TAPE]] if node.op.built_in or is_quick else []
     rounds += [] if node.op.built_in else [[TAPE, JAX]]
     try:
         for methods in rounds:
-            survey = Survey(problem, methods, large_cotangent=large_cotangent)
+            survey = Survey(problem, methods, large_cotangent=closely)
             finding = findings(survey)[TAPE]
             if finding.status.verdict != "wrong" or finding.comparison.special[finding.p]:
                 return None

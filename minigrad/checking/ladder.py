@@ -226,7 +226,8 @@ def _choose(rungs: Rungs, error: np.ndarray, opinions: np.ndarray) -> int:
     """
     best = int(np.argmin(error))
     distance = abs(rungs.slope - rungs.slope[best])
-    rivals = np.flatnonzero(100 * error < distance)
+    margin = 2 if rungs.flat[best] else 100  # no change at all is weak evidence
+    rivals = np.flatnonzero(margin * error < distance)
     if not rivals.size:
         return best
     far, near = sorted([best, int(rivals[np.argmin((error / distance)[rivals])])])

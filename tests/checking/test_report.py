@@ -25,7 +25,7 @@ SIGN, FACTOR, TRANSPOSED, BROADCAST = "wrong sign", "constant factor", "transpos
         (mg.sin, lambda g, x: 0 * g, V, "gives zero"),
         (mg.sin, lambda g, x: g * np.nan, V, "NaN"),
         (mg.sin, lambda g, x: g * mg.sin(x), V, "no usual mistake"),
-        (mg.round, lambda g, x: g, 1000.3, "straight-through"),
+        (mg.round, lambda g, x: g, 0.3, "straight-through"),
         (mg.identity, lambda g, x: mg.clip(g, -0.1, 0.1), 1.0, "not linear"),
         (lambda x: A @ x, lambda g, x: A @ g, V, TRANSPOSED),
         (lambda x: A @ x, lambda g, x: (A.T @ g).T, A, TRANSPOSED),

@@ -1,5 +1,7 @@
 """The verdict for each kind of point: smooth at any scale, kinked, undefined, beyond settling."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -144,6 +146,8 @@ def test_an_offset_never_makes_a_right_rule_wrong():
     for offset in 10.0 ** np.arange(4, 17, 3):
         for f in (lambda x, c: mg.sin(x) + c, lambda x, c: (mg.sin(x) + c) - c):
             assert mg.check(f, V, offset, argnums=0).verdict in ("ok", "inconclusive")
+    # Here there is no jax.grad to vouch for the gradient.
+    assert mg.check(lambda x: (math.sin(x) + 3e12) - 3e12, 1.4, gradient=np.cos).verdict != "wrong"
 
 
 @cases(
@@ -154,6 +158,8 @@ def test_an_offset_never_makes_a_right_rule_wrong():
     zero_at_tiny_entry=(scaled(mg.exp, 0), 1e-20),
     fast=(scaled(lambda x: mg.sin(1e6 * x), 1.01), 0.3),
     near_kink=(scaled(mg.abs, -1), 1e-9),
+    ripple_left_out=(with_rule(lambda x: x + 1e-9 * mg.sin(1e9 * x), lambda g, x: g), 1.0),
+    straight_through=(with_rule(mg.round, lambda g, x: g), 1000.3),
     beside_a_kink=(scaled(mg.abs, 2), np.array([0.0, 1.0])),
     under_offset=(lambda x: scaled(mg.sin, -1)(x) + 1e17, 1.0),
     under_large_entry=(lambda x: 1e20 * x[0] ** 2 + scaled(mg.sin, -1)(x[1]), V),
