@@ -107,7 +107,7 @@ def ones(shape: Any, dtype: Any = float) -> Tensor:
     return full(shape, 1.0, dtype)
 
 
-@example(np.ones((2, 3), np.float32), 1.5)
+@example(reals(2, 3), reals())
 @composed
 def full_like(x: Tensor, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tensor:
     """One value, in the shape and dtype of `x` unless others are given.
