@@ -17,7 +17,7 @@ INF, NAN = np.inf, np.nan
 # Data, filter, stride, padding, dilation and groups: each way in correlation.py, and its edges.
 CONVOLUTIONS = [
     ((2, 7, 6, 1), (3, 2, 1, 3), (2, 1), "SAME", (1, 2), 1),
-    ((2, 9, 8, 5), (3, 2, 5, 6), (2, 3), "VALID", (1, 1), 1),
+    ((2, 9, 8, 5), (3, 2, 5, 9), (2, 3), "VALID", (1, 1), 1),
     ((1, 5, 6, 4), (2, 3, 1, 8), (1, 2), "SAME", (1, 1), 4),
     ((2, 11, 10), (3, 5, 4), (2,), [(5, 3)], (1,), 2),
     ((2, 12, 4), (3, 2, 6), (3,), "SAME", (2,), 2),

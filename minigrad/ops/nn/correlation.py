@@ -24,6 +24,7 @@ Way = Callable[[Array, Array, Sequence[Slide], int], Array]
 
 # Up to these sizes, for one group, a plain loop is quicker than a matrix product.
 _FEW_INPUTS, _FEW_OUTPUTS, _FEW_PRODUCTS = 4, 16, 50
+_ENOUGH_OUTPUTS = 8
 
 
 def forward(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:
@@ -124,9 +125,14 @@ def _forward_on_cpu(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> A
     narrow = w.shape[-2] <= _FEW_INPUTS and w.shape[-1] // groups <= _FEW_OUTPUTS
     if narrow and math.prod(w.shape[:-1]) <= _FEW_PRODUCTS:
         return _computed_once(lambda: _sum_of_shifts(_padded(x, axes), w, axes, groups))
-    if x.dtype == jnp.float32:
+    # Outside float32, XLA's quick code takes only "VALID" and "SAME". Padding beforehand
+    # reaches it too, but that pays only with enough outputs.
+    lengths, reaches, strides = zip(*[(s.length, s.reach, s.stride) for s in axes], strict=True)
+    same = [(s.before, s.after) for s in axes] == lax.padtype_to_pads(
+        lengths, reaches, strides, "SAME"
+    )
+    if x.dtype == jnp.float32 or same or w.shape[-1] < _ENOUGH_OUTPUTS:
         return _forward(x, w, axes, groups)
-    # For other dtypes, XLA's quick code takes only some paddings.
     return _forward(_padded(x, axes), w, [s._replace(before=0, after=0) for s in axes], groups)
 
 
