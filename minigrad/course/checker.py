@@ -17,7 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from minigrad.course.compare import Tolerance, show, snapshot
+from minigrad.course.compare import Tolerance, labelled, show, snapshot
 from minigrad.course.shortcuts import Shortcut, forbidding, names_of
 from minigrad.engine import Tensor
 
@@ -32,7 +32,8 @@ class CheckFailed(AssertionError):
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of the frames, which are only the checker's."""
-        return str(self).splitlines()
+        lines = str(self).splitlines()
+        return [textwrap.fill(line, 88, subsequent_indent="  ") for line in lines]
 
 
 class NotAttempted(CheckFailed):
@@ -246,10 +247,7 @@ class _Trial:
             hint = "The caller still needs that. Work on a copy, or write `a = a + b` for `a += b`."
 
         width = max((len(label) for label, _ in rows), default=0)
-        table = [
-            f"  {label:>{width}}: " + textwrap.indent(text, " " * (width + 4)).lstrip()
-            for label, text in rows
-        ]
+        table = [labelled(label.rjust(width + 2), text) for label, text in rows]
         heading = f"Wrong: {self.name} fails {len(failing)} of {len(outcomes)} cases. The first is"
         return "\n".join([heading, *table, finding, *([f"Hint: {hint}"] if hint else [])])
 

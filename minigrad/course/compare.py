@@ -42,7 +42,7 @@ def as_numbers(value: Any) -> np.ndarray | None:
 def show(value: Any) -> str:
     """A value as a student would write it, cut short if it is long."""
     if isinstance(value, Mapping):
-        text = _listing("{", [f"{key!r}: {show(item)}" for key, item in value.items()], "}")
+        text = _listing("{", [labelled(repr(key), show(item)) for key, item in value.items()], "}")
     elif isinstance(value, list):
         text = _listing("[", list(map(show, value)), "]")
     elif isinstance(value, tuple):
@@ -55,6 +55,11 @@ def show(value: Any) -> str:
     else:
         text = getattr(value, "__name__", None) or repr(value)
     return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
+
+
+def labelled(label: str, text: str) -> str:
+    """The text after its label, with any further lines in line with the first."""
+    return f"{label}: " + textwrap.indent(text, " " * (len(label) + 2)).lstrip()
 
 
 def _listing(opening: str, items: list[str], closing: str) -> str:

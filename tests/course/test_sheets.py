@@ -127,3 +127,13 @@ def test_an_instructors_own_cells_are_blanked_as_nbgrader_would():
     assert copied("a\n# BEGIN HIDDEN TESTS\nsecret\n# END HIDDEN TESTS\nb", grade=True) == "a\nb"
     with pytest.raises(ValueError, match="do not pair up"):
         copied("# BEGIN SOLUTION\nsecret", solution=True)
+
+
+def test_a_gradient_may_leave_the_other_inputs_plain_numbers(capsys):
+    hand_in(
+        "2.5",
+        "def gradient(f, xs):\n"
+        "    at = lambda i: derivative(lambda v: f([*xs[:i], v, *xs[i + 1 :]]), xs[i])\n"
+        "    return np.array([at(i) for i in range(len(xs))])",
+    )
+    assert "Right: gradient" in capsys.readouterr().out

@@ -92,7 +92,7 @@ def _on_duals_only(f: Function, Dual: type) -> Function:
     """So that a finite difference cannot pass for forward mode."""
 
     def checked(x: Any) -> Any:
-        if not all(isinstance(item, Dual) for item in (x if np.iterable(x) else [x])):
+        if not any(isinstance(item, Dual) for item in (x if np.iterable(x) else [x])):
             raise WrongAnswer("It calls f on plain numbers. Give f Duals, each with its tangent.")
         return f(x)
 
