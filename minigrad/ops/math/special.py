@@ -126,6 +126,7 @@ def polygamma(n: Array, x: Array) -> Array:
     far = x < -1
     near = jnp.where(far, x - jnp.ceil(x), x)
     points = jnp.stack([near, jnp.where(far, 1 - x, 1), jnp.where(far, 1 - near, 1)])
+    n, points = jax.lax.optimization_barrier((n, points))  # or XLA's simplifier goes in circles
     at_near, mirrored, mirrored_near = _polygamma(n, points)
     return jnp.where(far, at_near + _alternating(n, mirrored - mirrored_near), at_near)
 
