@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from minigrad.engine import NO_GRADIENT, OPAQUE, Op, as_tensor
+from minigrad.engine import NO_GRADIENT, OPAQUE, Op, Tensor, as_tensor
+from minigrad.engine.dispatch import Node
 from minigrad.engine.op import Composed, Rule, register
 from minigrad.engine.signatures import freeze, taking_what_it_names
-from minigrad.engine.state import setting, state
-from minigrad.graph.snapshot import Snapshot, Surroundings
+from minigrad.engine.state import Recorder, setting, state
+from minigrad.engine.tensor import serials
+from minigrad.graph.snapshot import Snapshot, exactly
+from minigrad.graph.surroundings import Surroundings
 
 
 class _UserOp(Op):
@@ -19,16 +22,54 @@ class _UserOp(Op):
 
     def __init__(self, name: str, kernel: Callable[..., Any], differentiable: bool) -> None:
         super().__init__(kernel, OPAQUE if differentiable else NO_GRADIENT, name)
-        self.kernel = lambda *arrays, _version, **params: kernel(*arrays, **params)
         self._snapshot, self._version = Snapshot(Surroundings(kernel)), 0
+        read: set[Tensor] = set()  # tensors whose values the kernel took, so they are baked in
+
+        def guarded(*arrays: Any, _version: Any, **params: Any) -> Any:
+            with _InKernel(name, read):
+                return kernel(*arrays, **params)
+
+        self.kernel, self._read = guarded, read
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:
         if not self._snapshot.holds():  # a global has changed, so the compiled kernel is stale
             self._snapshot = Snapshot(Surroundings(self.definitions[0]))
             self._version += 1
-        params = {name: freeze(value) for name, value in kwargs.items()}
-        params["_version"] = (self._version, *[(name, type(v)) for name, v in params.items()])
-        return state.overrides.get(self, self).call(tuple(map(as_tensor, args)), params)
+            self._read.clear()
+        unfilled = self._bind.defaults.keys() - self._bind.positional[: len(args)]
+        defaults = {k: v for k, v in self._bind.defaults.items() if k in unfilled and _is_plain(v)}
+        params = {name: freeze(value) for name, value in (defaults | kwargs).items()}
+        params["_version"] = (self._version, exactly(tuple(params.items())))
+        result = state.overrides.get(self, self).call(tuple(map(as_tensor, args)), params)
+        for x in self._read:
+            x.read(f"The kernel of '{self.name}'")
+        return result
+
+
+def _is_plain(default: Any) -> bool:
+    """Whether a kernel's default is a setting, which the rules should be told as well."""
+    return isinstance(default, int | float | complex | str | None | tuple)
+
+
+class _InKernel(Recorder):
+    """A kernel is JAX code, where no gradient can be followed to a tensor that it closes over."""
+
+    def __init__(self, name: str, read: set[Tensor]) -> None:
+        self.name, self.read, self.start = name, read, next(serials)
+
+    def claims(self, inputs: Sequence[Tensor]) -> bool:
+        return True
+
+    def add(self, op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
+        raise TypeError(
+            f"its kernel calls minigrad's {op.name}, but must be written in jax.numpy. Make each "
+            "tensor that it uses an input of the op, or write a function with mg.custom_gradient."
+        )
+
+    def on_read(self, tensor: Tensor, how: str) -> bool:
+        if tensor.serial < self.start:
+            self.read.add(tensor)
+        return True
 
 
 def _give_rules(op: Op, rules: tuple[Rule | None, ...]) -> None:

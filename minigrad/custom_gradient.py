@@ -18,7 +18,7 @@ from minigrad.engine.dispatch import Node
 from minigrad.engine.errors import GradientError, SymbolError
 from minigrad.engine.linearity import LinearTape
 from minigrad.engine.state import Recorder, setting, state
-from minigrad.engine.tensor import Constant, serials
+from minigrad.engine.tensor import Constant, renamed, serials
 from minigrad.graph.body import Body, freeze, needed_for
 from minigrad.graph.recording import Recording
 from minigrad.graph.symbol import Symbol
@@ -39,7 +39,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     """
     name = getattr(f, "__name__", "custom_gradient")
     eager_op = _EagerOp(f, OPAQUE, name)
-    eager_op.joint_rule(lambda g, y, *inputs, _run: _run.pull_back(g, inputs))
+    eager_op.joint_rule(lambda g, y, *inputs, _run, wanted: _run.pull_back(g, wanted))
 
     @functools.wraps(f)
     def with_rule(*args: Any, **kwargs: Any) -> Any:
@@ -82,7 +82,7 @@ class _Call:
             is_new = (
                 y.serial > start and type(y) is not Constant and all(y is not z for z in outputs)
             )
-            outputs.append(y if is_new else lib.identity(y))
+            outputs.append(y if is_new else renamed(y))
         return outputs, tree, result[1]
 
     def run_rule(self, rule: Callable[..., Any], g: Any) -> list[Any]:
@@ -124,45 +124,54 @@ class _EagerRun(Recorder):
 
     def __init__(self, call: _Call, op: Op) -> None:
         self.call, self.op = call, op
-        self.inputs = tuple(map(lib.identity, call.inputs))
+        self.inputs = tuple(map(renamed, call.inputs))
         self.nodes: list[Node] = []
         self.read_raw = False
+        self.closed_over: dict[Tensor, None] = {}  # in order
         self._start = min([next(serials), *(x.serial for x in self.inputs)])
         self._hidden = [r for r in state.stack if not isinstance(r, Recording)]
         with setting(stack=(*[r for r in state.stack if isinstance(r, Recording)], self)):
             self.outputs, self.tree, self.rule = call.run_body(self.inputs)
         self._hidden = []
 
-    def _refuse_closure(self, x: Tensor) -> None:
-        if x.serial < self._start and any(recorder.tracks(x) for recorder in self._hidden):
-            raise _closure_error(self.call.name)
+    def _note_closure(self, x: Tensor) -> None:
+        if x.serial < self._start and x.spec.differentiable and type(x) is not Constant:
+            if any(recorder.tracks(x) for recorder in self._hidden):
+                raise _closure_error(self.call.name)
+            self.closed_over[x] = None  # somebody may yet want its gradient
 
     def record(self, node: Node) -> None:
         if node.op.differentiable:
             for x in node.inputs:
-                self._refuse_closure(x)
+                self._note_closure(x)
             self.nodes.append(node)
 
     def on_read(self, tensor: Tensor, how: str) -> bool:
-        self._refuse_closure(tensor)
+        self._note_closure(tensor)
         self.read_raw |= tensor.serial >= self._start and tensor.spec.differentiable
         return True
 
     def finish(self) -> Any:
         """Show the recorders the one node, and return the value."""
-        node = Node(self.op, self.inputs, {"_run": self}, tuple(self.outputs))
+        node = Node(self.op, (*self.inputs, *self.closed_over), {"_run": self}, tuple(self.outputs))
         for recorder in state.stack:
             recorder.record(node)
         return self.tree.unflatten(self.outputs)
 
-    def pull_back(self, g: Sequence[Tensor | None], inputs: Sequence[Tensor]) -> list[Any]:
-        """Run the rule. Recorders that will differentiate it first learn the body's steps."""
-        higher = [recorder for recorder in state.stack if any(map(recorder.tracks, inputs))]
+    def pull_back(self, g: Sequence[Tensor | None], wanted: Sequence[int]) -> list[Any]:
+        """Run the rule. Recorders that may differentiate it first learn the body's steps."""
+        if any(wanted[len(self.inputs) :]):
+            raise _closure_error(self.call.name)
+        higher = [recorder for recorder in state.stack if any(map(recorder.tracks, self.inputs))]
         if self.read_raw and (higher or any(isinstance(r, LinearTape) for r in state.stack)):
             raise GradientError(
                 f"'{self.call.name}' drops to raw arrays, so it works in first-order reverse "
                 "mode only. Write it in minigrad's ops for forward mode and higher orders."
             )
+        for recorder in state.stack:
+            if isinstance(recorder, _EagerRun):  # this gradient is part of another custom body
+                recorder.read_raw |= self.read_raw
+                higher.append(recorder)
         outputs = set(self.outputs)
         for step in self.nodes if higher else ():
             if outputs.issuperset(step.outputs):
@@ -174,20 +183,21 @@ class _EagerRun(Recorder):
             for recorder in higher:
                 if not any(map(recorder.tracks, own)):
                     recorder.record(node)
-        return self.call.run_rule(
-            self.rule, self.tree.unflatten(_zeros_for_unused(g, self.outputs))
-        )
+        cotangent = self.tree.unflatten(_zeros_for_unused(g, self.outputs))
+        return self.call.run_rule(self.rule, cotangent) + [None] * len(self.closed_over)
 
 
 class _EagerOp(Op):
     """The op of a custom function that ran on values. Its kernel is never called."""
 
     def isolate(self, node: Node) -> tuple[Callable[..., Any], tuple[Tensor, ...]]:
-        call = node.params["_run"].call
-        f = custom_gradient(call.f)
-        return lambda *xs: tuple(
-            jax.tree.leaves(f(*call.arguments(xs), **call.kwargs))
-        ), node.inputs
+        run = node.params["_run"]
+        f = custom_gradient(run.call.f)
+
+        def alone(*xs: Tensor) -> tuple[Tensor, ...]:
+            return tuple(jax.tree.leaves(f(*run.call.arguments(xs), **run.call.kwargs)))
+
+        return alone, run.inputs
 
 
 def _kernel(*arrays: Array, label: str, _forward: Body, **others: Any) -> list[Array]:

@@ -17,6 +17,7 @@ import jax
 
 from minigrad.engine import ShapeError, Tensor, as_tensor, lib
 from minigrad.engine.backward import cast
+from minigrad.engine.tensor import same_shape
 
 __all__ = ["adam", "apply_updates", "clip_by_global_norm", "sgd"]
 
@@ -116,7 +117,7 @@ def apply_updates(params: Any, updates: Any) -> Any:
 
     def add(param: Any, update: Any) -> Tensor:
         p, u = as_tensor(param), as_tensor(update)
-        if p.shape != u.shape:
+        if not same_shape(p, u):
             raise ShapeError(
                 f"An update of shape {u.shape} is given for a parameter of shape {p.shape}."
             )

@@ -20,7 +20,9 @@ from minigrad.engine import ShapeError, Tensor, as_tensor, lib
 from minigrad.engine.backward import cast, gradients_of, plan
 from minigrad.engine.forward import forward
 from minigrad.engine.masks import VALUE, Cotangent
+from minigrad.engine.state import setting
 from minigrad.engine.tape import Tape, check_source, seeds_for
+from minigrad.engine.tensor import renamed, same_shape
 from minigrad.graph.tracing import describe, tensors
 from minigrad.graph.vmap import map_slices
 
@@ -39,6 +41,10 @@ def _variable(leaf: Any) -> Tensor:
     return x
 
 
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, Tensor | jax.Array) and as_tensor(leaf).spec.is_key
+
+
 def _choose(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Function, Any]:
     """`f` as a function of one tree, the arguments that `argnums` picks; and that tree."""
     wishes = [argnums] if isinstance(argnums, int) else list(argnums)
@@ -52,9 +58,8 @@ def _choose(f: Function, argnums: Argnums, args: Any, kwargs: Any) -> tuple[Func
         new = dict(zip(places, [chosen] if isinstance(argnums, int) else chosen, strict=True))
         return f(*[new.get(i, arg) for i, arg in enumerate(args)], **kwargs)
 
-    return of_chosen, args[places[0]] if isinstance(argnums, int) else tuple(
-        args[i] for i in places
-    )
+    chosen = tuple(args[i] for i in places)
+    return of_chosen, chosen[0] if isinstance(argnums, int) else chosen
 
 
 def _split_aux(result: Any, has_aux: bool) -> tuple[Any, Any]:
@@ -68,8 +73,7 @@ def _split_aux(result: Any, has_aux: bool) -> tuple[Any, Any]:
 def _record(f: Function, x: Any, has_aux: bool) -> tuple[Any, Any, list[Tensor], list[Any]]:
     """Run `f(x)` on a tape: its value and aux, the sources, and the steps to sweep."""
     leaves, tree = jax.tree.flatten(x)
-    # A new name for each source keeps it apart from other uses of the same tensor.
-    sources = [lib.identity(_variable(leaf)) for leaf in leaves]
+    sources = [renamed(_variable(leaf)) for leaf in leaves]
     with Tape(*sources) as tape:
         value, aux = _split_aux(f(tree.unflatten(sources)), has_aux)
     value = tensors(float(value) if type(value) is int else value)
@@ -137,8 +141,15 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     >>> pullback(mg.tensor([1.0, 10.0]))
     (tensor([ 2., 40.]),)
     """
-    value, aux, sources, steps = _record(lambda args: f(*args), primals, has_aux)
-    tree = jax.tree.structure(primals)
+    leaves, tree = jax.tree.flatten(primals)
+    keys = {i: x for i, x in enumerate(leaves) if _is_key(x)}
+
+    def with_keys(xs: list[Tensor]) -> Any:
+        return f(*tree.unflatten([keys.get(i, x) for i, x in enumerate(xs)]))
+
+    # A random key passes through. Zeros stand in for it, and so become its gradient.
+    varied = [lib.zeros(x.shape) if i in keys else x for i, x in enumerate(leaves)]
+    value, aux, sources, steps = _record(with_keys, varied, has_aux)
 
     def pullback(cotangent: Any) -> Any:
         return tree.unflatten(gradients_of(list(steps), seeds_for(value, cotangent), sources))
@@ -158,14 +169,10 @@ def jvp(
         raise TypeError("jvp takes tuples of primals and tangents, as in mg.jvp(f, (x,), (v,)).")
     leaves, tree = jax.tree.flatten(tuple(primals))
     try:
-        moves = list(map(as_tensor, tree.flatten_up_to(tuple(tangents))))
+        moves = tree.flatten_up_to(tuple(tangents))
     except ValueError as error:
         raise ValueError(f"The tangents must be a tree like the primals: {error}") from None
-    # A random key has no tangent, and passes through.
-    xs = [x if x.spec.is_key else _variable(x) for x in map(as_tensor, leaves)]
-    for x, t in zip(xs, moves, strict=True):
-        if x.shape != t.shape or (t.spec.is_complex and not x.spec.is_complex):
-            raise ShapeError(f"A tangent must be like its primal: {t.spec} is given for {x.spec}.")
+    pairs = list(map(_with_tangent, leaves, moves))
     value: Any = None
     aux: Any = None
 
@@ -175,11 +182,20 @@ def jvp(
         value = tensors(value)
         return jax.tree.leaves(value)
 
-    given = [cast(t, x) if x.spec.differentiable else None for x, t in zip(xs, moves, strict=True)]
-    ys, ts = forward(of_leaves, xs, given)
+    ys, ts = forward(of_leaves, [x for x, _ in pairs], [t for _, t in pairs])
     filled = [lib.zeros_like(y) if t is None else t for y, t in zip(ys, ts, strict=True)]
     tangent = tensors(jax.tree.structure(value).unflatten(filled))
     return (value, tangent, aux) if has_aux else (value, tangent)
+
+
+def _with_tangent(primal: Any, tangent: Any) -> tuple[Tensor, Tensor | None]:
+    """A random key has no tangent, and passes through. So does what JAX marks with float0."""
+    if _is_key(primal) or getattr(tangent, "dtype", None) is jax.dtypes.float0:
+        return as_tensor(primal), None
+    x, t = _variable(primal), as_tensor(tangent)
+    if not same_shape(x, t) or (t.spec.is_complex and not x.spec.is_complex):
+        raise ShapeError(f"A tangent must be like its primal: {t.spec} is given for {x.spec}.")
+    return x, cast(t, x)
 
 
 def _refuse_if_huge(rows: Any, columns: Any, passes: Any, other: str) -> None:
@@ -220,6 +236,7 @@ def jacrev(
         _require_real(value, holomorphic, "result")
         _refuse_if_huge(_size(value), _size(sources), _size(value), "mg.jacfwd")
 
+        @setting(overrides={})
         def rows_for(y: Tensor) -> Any:
             def row(picked: Tensor) -> list[Tensor]:
                 # A row uses one output element, so trouble in the others must not reach it.
@@ -253,6 +270,8 @@ def jacfwd(
         function, x = _choose(f, argnums, args, kwargs)
         leaves, tree = jax.tree.flatten(x)
         xs = list(map(_variable, leaves))
+        if not xs:
+            raise ValueError(f"jacfwd needs an array to differentiate with respect to, not {x!r}.")
         _require_real(xs, holomorphic, "argument")
         total = _size(xs)
         _refuse_if_huge(1, total, total, "mg.jacrev")
@@ -268,6 +287,7 @@ def jacfwd(
             aux = rest[0] if rest else None
             return tangent
 
+        @setting(overrides={})
         def blocks_for(columns: Tensor) -> Any:
             shape, last = columns.shape[1:], lib.moveaxis(columns, 0, -1)
             parts = (

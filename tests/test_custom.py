@@ -153,3 +153,113 @@ def test_overrides_bind_when_the_op_is_called():
         assert_close(mg.grad(mg.sum)(np.ones(2)), [2.0, 2.0])
     with pytest.raises(TypeError, match="composed"), mg.override_gradient(mg.zeros_like, print):
         pass
+
+
+@both_ways
+@pytest.mark.parametrize("d", [mg.grad, mg.jacfwd])
+def test_a_body_that_differentiates_another_custom_function(run, d):
+    @mg.custom_gradient
+    def outer(x):
+        slope = mg.grad(log1pexp)(x)
+        return log1pexp(x), lambda g: g * slope
+
+    assert_close(run(d(mg.grad(outer)))(0.0), 0.25)
+    assert_close(run(d(d(mg.grad(outer))))(1.0), mg.grad(mg.grad(mg.nn.sigmoid))(1.0))
+
+
+def test_raw_arrays_in_an_inner_custom_function_are_noticed():
+    @mg.custom_gradient
+    def outer(x):
+        slope = mg.grad(mg.custom_gradient(RAW[2]))(x)
+        return mg.sin(x), lambda g: g * slope
+
+    assert_close(mg.grad(outer)(1.0), np.cos(1.0))
+    with pytest.raises(mg.GradientError, match="raw arrays"):
+        mg.grad(mg.grad(outer))(1.0)
+
+
+def test_a_closed_over_tensor_is_never_cut_off_later():
+    x, w = mg.tensor(2.0), mg.tensor(3.0)
+    with mg.Tape(x) as tape:
+        y = mg.custom_gradient(lambda x: (x * w, lambda g: g * w))(x)
+        with pytest.raises(ValueError, match="before it was watched"):
+            tape.watch(w)
+    assert tape.gradient(y, x) == 3
+
+    @mg.custom_gradient
+    def outer(x):
+        slope = mg.custom_gradient(lambda one: (one * x, lambda g: g * x))(1.0)
+        return x * x / 2, lambda g: g * slope
+
+    assert mg.grad(outer)(2.0) == 2
+    with pytest.raises(mg.GradientError, match="closes over"):
+        mg.grad(mg.grad(outer))(2.0)
+
+
+@both_ways
+def test_a_kernel_cannot_hide_a_watched_tensor(run):
+    w = mg.tensor(3.0)
+    reads = run(mg.define_op("reads", lambda x: x * w.item(), lambda g, y, x: g * w))
+    assert reads(2.0) == 6
+    with mg.Tape(w), pytest.raises(mg.GradientError, match="being differentiated"):
+        reads(2.0)
+    with pytest.raises(TypeError, match=r"must be written in jax\.numpy"):
+        run(mg.define_op("uses", lambda x: x * w))(2.0)
+    wrapped = mg.define_op("wrapped", mg.to_jax(lambda x: mg.sin(x) * 2), lambda g, y, x: g)
+    assert_close(run(mg.value_and_grad(wrapped))(1.0), (2 * np.sin(1.0), 1.0))
+
+
+def test_rules_get_the_defaults_of_the_kernel():
+    scaled = mg.define_op("scaled", lambda x, by=3: by * x, lambda g, y, x, by: g * by)
+    assert mg.grad(scaled)(1.0) == 3
+    assert mg.grad(lambda x: scaled(x, by=5))(1.0) == 5
+
+
+def _doubled_by_loop(g):
+    step = lambda s: (s[0] + 1, s[1] + g)
+    return mg.while_loop(lambda s: s[0] < 2, step, (0, mg.zeros_like(g)))[1]
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "double",
+    [
+        mg.vmap(lambda g: 2 * g),
+        mg.checkpoint(lambda g: 2 * g),
+        lambda g: mg.cond(mg.tensor(1.0) > 0, lambda: 2 * g, lambda: g),
+        lambda g: mg.scan(lambda c, _: ((c[0] + c[1] * g, c[1] / 3), 0), (0 * g, 1.5), length=2)[0][
+            0
+        ],
+        lambda g: mg.linalg.lstsq(np.eye(2) / 2, g)[0],
+        _doubled_by_loop,
+    ],
+)
+def test_a_linear_rule_may_hold_loops_and_branches(run, double):
+    f = mg.custom_gradient(lambda x: (2 * x, double))
+    assert_close(run(mg.jacfwd(f))(np.ones(2)), 2 * np.eye(2), atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        mg.vmap(lambda g: g + mg.sign(g)),
+        mg.vmap(lambda g: g + g.astype(int)),
+        mg.checkpoint(mg.tanh),
+        lambda g: mg.cond(g[0] > 1, lambda: 2 * g, lambda: g),
+        lambda g: mg.scan(lambda c, _: ((c[1], c[0] * g), 0), (1 + 0 * g, g), length=3)[0][0],
+        lambda g: mg.while_loop(lambda c: c[0] > 1, lambda c: c / 2, g),
+    ],
+)
+def test_loops_and_branches_do_not_hide_that_a_rule_is_not_linear(rule):
+    with pytest.raises(mg.GradientError, match="not linear"):
+        mg.jacfwd(mg.custom_gradient(lambda x: (x, rule)))(np.ones(2))
+
+
+@both_ways
+@pytest.mark.parametrize("op", [mg.identity, mg.reshape, mg.transpose])
+def test_an_override_leaves_the_transforms_own_steps_alone(run, op):
+    x = np.arange(4.0).reshape(2, 2)
+    with mg.override_gradient(op, lambda g, y, x: 100 * mg.ones_like(x)):
+        for inner in (mg.vmap(mg.square, 1), mg.jacrev(lambda x: x**3), mg.jacfwd(lambda x: x**3)):
+            got = run(mg.grad(lambda x, inner=inner: inner(x).sum()))(x)
+            assert_close(got, 2 * x if inner(x).ndim == 2 else 6 * x)

@@ -1,6 +1,8 @@
 import doctest
+import gc
 import importlib
 import pkgutil
+import weakref
 
 import jax
 import numpy as np
@@ -160,3 +162,41 @@ def test_docstrings_outside_the_ops():
     scope = {"mg": mg, "np": np, "jax": jax}
     results = [doctest.testmod(importlib.import_module(name), extraglobs=scope) for name in names]
     assert sum(r.attempted for r in results) > 30 and not any(r.failed for r in results)
+
+
+@both_ways
+def test_keys_pass_through_vjp_and_jvp(run):
+    key, f = jax.random.key(0), lambda x, key: x * mg.random.normal(key, (3,))
+    noise, nothing = jax.random.normal(key, (3,)), np.zeros((), jax.dtypes.float0)
+    assert_close(run(lambda x, key: mg.vjp(f, x, key)[1](X))(X, key), (X * noise, 0))
+    assert_close(run(lambda x, key: mg.jvp(f, (x, key), (X, nothing))[1])(X, key), X * noise)
+
+
+def test_jax_random_in_a_trace_points_to_ours():
+    with pytest.raises((TypeError, ValueError), match=r"mg\.random"):
+        mg.jit(jax.random.split)(jax.random.key(0))
+
+
+def test_checkpoint_frees_its_inputs_without_the_garbage_collector():
+    gc.disable()
+    try:
+        x = mg.ones(3)
+        alive = weakref.ref(x)
+        mg.checkpoint(mg.sin)(x)
+        mg.checkpoint(mg.sin)(mg.ones(3))
+        del x
+        assert alive() is None
+    finally:
+        gc.enable()
+
+
+def test_other_libraries_never_cut_a_gradient_quietly():
+    x = mg.ones(2)
+    with mg.Tape(x):
+        for cut in (
+            lambda: mg.to_jax(lambda: x)(),
+            lambda: np.put_along_axis(np.zeros(2), np.arange(2), x, 0),
+            lambda: np.fill_diagonal(np.eye(2), x),
+        ):
+            with pytest.raises(mg.GradientError, match="cut its gradient"):
+                cut()

@@ -17,7 +17,7 @@ import numpy as np
 from minigrad.checking.arguments import Call, calls_of, first_that_works
 from minigrad.checking.problem import float_outputs
 from minigrad.checking.remedies import remedy
-from minigrad.engine import Tensor, as_tensor, lib
+from minigrad.engine import Tensor, as_tensor
 from minigrad.engine.backward import Cotangents, pull_back
 from minigrad.engine.dispatch import Node
 from minigrad.engine.listing import preview
@@ -25,6 +25,7 @@ from minigrad.engine.masks import MASK, NOTHING, Cotangent
 from minigrad.engine.op import Kind
 from minigrad.engine.state import Recorder
 from minigrad.engine.tape import Tape
+from minigrad.engine.tensor import renamed
 from minigrad.graph.tracing import disable_jit, tensors
 
 _NOT_THE_USERS = {"minigrad", "jax", "numpy", "contextlib", "functools"}
@@ -108,10 +109,10 @@ def find_nan(f: Callable[..., Any], *args: Any) -> NanSource | None:
 
 def _run(call: Call) -> tuple[Call, list[Tensor], list[Tensor], Tape, _History]:
     # The precision stays as it is, since float32 overflows where float64 does not.
-    xs = [lib.identity(float(x) if type(x) is int else x) for x in call.values]
+    xs = [renamed(float(x) if type(x) is int else x) for x in call.values]
     with _History() as history, Tape(*xs) as tape:
         result = tensors(list(float_outputs(call(*xs)).values()))
-        ys = [y if tape.tracks(y) else lib.identity(y) for y in result]  # now made in the block
+        ys = [y if tape.tracks(y) else renamed(y) for y in result]  # now made in the block
     return call, xs, ys, tape, history
 
 

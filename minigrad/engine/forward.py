@@ -20,7 +20,7 @@ from minigrad.engine.masks import VALUE, Cotangent
 from minigrad.engine.op import Kind
 from minigrad.engine.state import Recorder, lib, setting, state
 from minigrad.engine.tape import Tape
-from minigrad.engine.tensor import Tensor
+from minigrad.engine.tensor import Tensor, renamed
 
 Tangents = Sequence[Tensor | None]  # None stands for zero
 
@@ -120,7 +120,7 @@ def forward(
 ) -> tuple[Sequence[Tensor], Tangents]:
     """Run `f(primals)`, and return its outputs and their tangents."""
     # A new name for each input keeps it apart from other uses of the same tensor.
-    inputs = [x if t is None else lib.identity(x) for x, t in zip(primals, tangents, strict=True)]
+    inputs = [x if t is None else renamed(x) for x, t in zip(primals, tangents, strict=True)]
     with ForwardSweep() as recorder:
         for x, tangent in zip(inputs, tangents, strict=True):
             if tangent is not None:

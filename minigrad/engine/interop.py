@@ -29,6 +29,7 @@ _OP_NAMES = {
     "psi": "digamma",
     "rint": "round",
 }
+_IN_PLACE = {"copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
 
 
 def _is_tensor(x: Any) -> bool:
@@ -126,15 +127,17 @@ def _call_numpy(function: Callable[..., Any], name: str, args: Any, kwargs: Any)
 def _call_on_values(function: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
     """Let NumPy do it. An answer such as True or an index loses no gradient; floats would."""
     tensors = [x for x in jax.tree.leaves((args, kwargs)) if _is_tensor(x)]
+    first = name.partition(".")[0]
+    shown = f"np.{name}" if hasattr(np, first) or hasattr(np.linalg, first) else name
     if any(_is_tensor(x) for x in jax.tree.leaves(kwargs.get("out"))):
-        raise TypeError(f"Tensors are immutable, so np.{name} cannot write its `out` to one.")
+        raise TypeError(f"Tensors are immutable, so {shown} cannot write its `out` to one.")
 
     def refuse_to_cut() -> None:
         given = f" with {', '.join(kwargs)}" if kwargs else ""
         for x in tensors:
-            x.read(f"np.{name}{given}, which is no minigrad op,")
+            x.read(f"{shown}{given}, which is no minigrad op,")
 
-    if "out" in kwargs or name in ("copyto", "put", "putmask", "place") or name.endswith(".at"):
+    if "out" in kwargs or name in _IN_PLACE or name.endswith(".at"):
         refuse_to_cut()  # before anything is overwritten
     values, options = jax.tree.map(lambda x: x.peek() if _is_tensor(x) else x, (args, kwargs))
     result = function(*values, **{key: options[key] for key in kwargs})

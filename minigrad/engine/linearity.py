@@ -6,6 +6,9 @@ A rule that clips its gradient is fine in reverse mode, but stands for no Jacobi
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
 
 from minigrad.engine.dispatch import Node
 from minigrad.engine.errors import GradientError
@@ -13,6 +16,22 @@ from minigrad.engine.masks import Cotangent
 from minigrad.engine.state import lib, refuse_raw_rule
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Tensor
+
+if TYPE_CHECKING:
+    from minigrad.engine.op import Op
+
+# A tensor's mark: it is free of g, follows g, or depends on g through an op with no gradient.
+FREE, FOLLOWS, BENT = range(3)
+
+
+def spread(op: Op, params: dict[str, Any], marks: list[int], count: int) -> list[int]:
+    """The marks of an op's `count` outputs, given those of its inputs."""
+    if not any(marks):
+        return [FREE] * count
+    if op.spread_marks:  # it holds a body, in which each output may depend on other inputs
+        return op.spread_marks(marks, params)
+    keeps_floats = jnp.issubdtype(params.get("dtype") or float, jnp.inexact)
+    return [max(marks) if op.differentiable and keeps_floats else BENT] * count
 
 
 class LinearTape(Tape):
@@ -23,13 +42,15 @@ class LinearTape(Tape):
     def __init__(self, node: Node, *gs: Tensor) -> None:
         super().__init__(*gs)
         self._node = node
-        self._bent: set[int] = set()  # depends on g, by way of an op with no gradient
+        self._marks = dict.fromkeys(gs, FOLLOWS)
 
     def record(self, node: Node) -> None:
         super().record(node)
-        for x in node.inputs:
-            if x.serial in self._bent or (self.tracks(x) and not node.op.differentiable):
-                self._bent.update(y.serial for y in node.outputs)
+        marks = spread(node.op, node.params, self._marks_of(node.inputs), len(node.outputs))
+        self._marks.update(zip(node.outputs, marks, strict=True))
+
+    def _marks_of(self, tensors: Sequence[Tensor]) -> list[int]:
+        return [self._marks.get(x, FREE) for x in tensors]
 
     def on_read(self, tensor: Tensor, how: str) -> bool:
         refuse_raw_rule(self._node, tensor, how)
@@ -49,9 +70,7 @@ class LinearTape(Tape):
         with self:
             totals = transpose()
         tangents = [totals[g].value for g in self.watched if g in totals]
-        if any(map(self.tracks, tangents)) or any(
-            x.serial in self._bent for x in [*parts, *tangents]
-        ):
+        if any(self._marks_of(tangents)) or BENT in self._marks_of(parts):
             raise GradientError(message)
         for part in parts:
             lib.require_zero(part, message)

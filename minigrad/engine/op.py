@@ -99,6 +99,7 @@ class Op(Function):
         self.rules: dict[int, Rule] = {}
         self.rule_for_all: Rule | None = None
         self.tangent_rule: Rule | None = None
+        self.spread_marks: Callable[..., list[int]] | None = None  # see `linearity.py`
         self.notation: Callable[..., str] | None = None  # a call as text, if not name(inputs)
         self._bind = Binder(self.name, self.__signature__)
         self._front: Callable[..., Any] | None = None

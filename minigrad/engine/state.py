@@ -13,6 +13,7 @@ from minigrad.engine.errors import GradientError
 if TYPE_CHECKING:
     from minigrad.engine.dispatch import Node
     from minigrad.engine.op import Op
+    from minigrad.engine.spec import Shape
     from minigrad.engine.tensor import Tensor
 
 # Every built-in op, by name. Ops are built on the engine, so the engine cannot import
@@ -68,6 +69,9 @@ class Recorder:
     def add(self, op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
         """Make the node for a claimed op."""
         raise NotImplementedError
+
+    def equate(self, a: Shape, b: Shape) -> None:
+        """Make two shapes equal from now on, if their unknown lengths allow it."""
 
     def on_read(self, tensor: Tensor, how: str) -> bool:
         """Raise if taking the tensor's value would cut a gradient.

@@ -12,7 +12,7 @@ from minigrad.engine.backward import Observer, cast, gradients_of, plan
 from minigrad.engine.dispatch import Node
 from minigrad.engine.masks import VALUE, Cotangent
 from minigrad.engine.state import Recorder, lib
-from minigrad.engine.tensor import Constant, Tensor, as_tensor, serials
+from minigrad.engine.tensor import Constant, Tensor, as_tensor, same_shape, serials
 
 
 class Tape(Recorder):
@@ -155,7 +155,7 @@ def seeds_for(target: Any, cotangent: Any) -> Sequence[tuple[Tensor, Cotangent]]
             )
         if y.spec.differentiable:
             g = lib.ones_like(y) if g is None else as_tensor(g)
-            if g.shape != y.shape:
+            if not same_shape(g, y):
                 raise ValueError(
                     f"The cotangent has shape {g.shape}, but must have the target's, {y.shape}."
                 )

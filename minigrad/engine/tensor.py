@@ -294,6 +294,18 @@ def as_tensor(data: Any) -> Tensor:
     return Constant(copy, make_spec(copy.shape, copy.dtype))
 
 
+def renamed(x: Any) -> Tensor:
+    """The same value as a new tensor, apart from other uses of `x`. No override reaches this."""
+    return lib.identity.call((as_tensor(x),), {})
+
+
+def same_shape(a: Tensor, b: Tensor) -> bool:
+    """Whether the shapes are equal, or can be made so in the graph being built."""
+    for recorder in state.stack if a.shape != b.shape else ():
+        recorder.equate(a.shape, b.shape)
+    return a.shape == b.shape
+
+
 def tensor(data: Any, dtype: Any = None) -> Tensor:
     """A tensor of numbers, nested lists, or a NumPy or JAX array, which is copied.
 

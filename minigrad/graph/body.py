@@ -15,6 +15,7 @@ import jax.numpy as jnp
 
 from minigrad.engine import Array, Op, Tensor, as_tensor
 from minigrad.engine.dispatch import dispatch
+from minigrad.engine.linearity import FREE, spread
 from minigrad.engine.tensor import Constant
 from minigrad.graph.lengths import names_in, substitute
 from minigrad.graph.recording import PLACEHOLDER
@@ -71,6 +72,13 @@ class Body:
         slots = [*inputs, *map(as_tensor, self.literals)]
         for op, params, places, _ in self.steps:
             slots += dispatch(op, tuple([slots[i] for i in places]), dict(params)).outputs
+        return [slots[i] for i in self.outputs]
+
+    def spread(self, marks: Sequence[int]) -> list[int]:
+        """How each output depends on a rule's `g`, given how the inputs do. See `linearity.py`."""
+        slots = [*marks] + [FREE] * len(self.literals)
+        for op, params, inputs, count in self.steps:
+            slots += spread(op, dict(params), [slots[i] for i in inputs], count)
         return [slots[i] for i in self.outputs]
 
     def returning(self, outputs: Iterable[int]) -> Body:

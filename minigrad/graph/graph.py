@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from minigrad.engine import Op, Tensor, as_tensor, lib
+from minigrad.engine import NO_GRADIENT, Array, Op, Tensor, as_tensor, lib, require
 from minigrad.engine.backward import gradients_of, plan
 from minigrad.engine.kernels import kernel_for
 from minigrad.engine.listing import call_text
@@ -24,9 +24,10 @@ from minigrad.engine.tape import check_source, seeds_for
 from minigrad.graph import passes
 from minigrad.graph.body import Body, freeze, limit_loops, needed_for
 from minigrad.graph.call import call, call_body
+from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import Lengths, names_in, substitute
 from minigrad.graph.recording import PLACEHOLDER, Recording
-from minigrad.graph.snapshot import no_numpy_draws
+from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.symbol import GraphNode, Symbol
 from minigrad.graph.tracing import describe, rebuild, tensors
 
@@ -162,6 +163,11 @@ class Graph(Recording):
             x = self._find(key)
             if type(x) is not Symbol or x in self.replaced:
                 raise ValueError(f"{x!r} cannot be fed: it is no node of this graph.")
+            if self.replaced and x not in self.declared:
+                raise ValueError(
+                    f"'{x.name}' is no placeholder, and the passes may have merged it with another "
+                    "tensor. Feed it to the original graph."
+                )
             if x in fed:
                 raise ValueError(f"'{x.name}' is fed twice, by tensor and by name.")
             fed[x] = _convert_feed(x, value)
@@ -214,8 +220,24 @@ def _convert_feed(x: Symbol, value: Any) -> Tensor:
         return fed
     both_integers = jnp.issubdtype(fed.dtype, np.integer) and jnp.issubdtype(x.dtype, np.integer)
     if not both_integers and not np.can_cast(fed.dtype, x.dtype, "same_kind"):
-        raise TypeError(f"'{x.name}' holds {x.dtype}, but was fed {fed.dtype}, which does not fit.")
+        raise TypeError(
+            f"'{x.name}' holds {x.dtype}, but was fed {fed.dtype}, which does not fit. Feed it "
+            f"{x.dtype}, or build the graph for {fed.dtype}: in to_graph, write 3.0 for 3."
+        )
+    if both_integers and not np.can_cast(fed.dtype, x.dtype):
+        return _narrowed(fed, x.dtype, f"The feed for '{x.name}'")
     return lib.astype(fed, x.dtype)
+
+
+def _narrow(x: Array, dtype: Any, what: str) -> Array:
+    y = x.astype(dtype)
+    fits = (y.astype(x.dtype) == x) & ((y < 0) == (x < 0))
+    require(fits, ValueError, f"{what} holds an integer that does not fit in {dtype}.")
+    return y
+
+
+_narrowed = Op(_narrow, NO_GRADIENT, "narrow")
+_narrowed.built_in = True
 
 
 def _building() -> Recording | None:
@@ -284,9 +306,9 @@ def to_graph(f: Callable[..., Any], *args: Any) -> Graph:
         return symbol
 
     named = zip(argument_names(f, len(args)), tensors(args), strict=True)
-    with graph, no_numpy_draws(f):
+    with graph:
         inputs = tuple(jax.tree.map_with_path(functools.partial(input_for, n), a) for n, a in named)
-        outputs = jax.tree.map(as_tensor, f(*inputs))
+        outputs = jax.tree.map(as_tensor, without_draws(f, Surroundings(f))(*inputs))
     graph.inputs, graph.outputs = inputs, outputs
     return graph
 

@@ -15,8 +15,9 @@ from minigrad.engine.dispatch import wrap
 from minigrad.engine.state import state
 from minigrad.engine.tensor import Constant
 from minigrad.graph.call import call_body
-from minigrad.graph.snapshot import Snapshot, Surroundings, no_numpy_draws, refuse_draw
-from minigrad.graph.symbol import Symbol
+from minigrad.graph.draws import without_draws
+from minigrad.graph.snapshot import Snapshot, exactly
+from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.tracing import Trace, runs_as_python, tensors, trace
 
 _SIGNATURES_KEPT = 64  # for each jitted function
@@ -31,12 +32,8 @@ class _Traces:
 
     def add(self, key: Hashable, f: Callable[..., Any], specs: Any, roots: Sequence[Any]) -> Trace:
         """Trace `f`. If this is not the first time, its numbers are the kind that change."""
-        literals = key not in self.entries
-        with no_numpy_draws(*roots) as before:
-            traced = trace(f, *specs, literals=literals)
-        makes_generator = before.names & {"default_rng", "RandomState"}
-        if makes_generator and _differ(traced, trace(f, *specs, literals=literals)):
-            refuse_draw()
+        before = Surroundings(*roots)
+        traced = trace(without_draws(f, before), *specs, literals=key not in self.entries)
         traced.captured = list(map(_kept_on_device, traced.captured))
         snapshot = Snapshot(Surroundings(*roots), before)
         with self.lock:
@@ -45,15 +42,6 @@ class _Traces:
             if len(self.entries) > _SIGNATURES_KEPT:
                 del self.entries[next(iter(self.entries))]
         return traced
-
-
-def _differ(a: Trace, b: Trace) -> bool:
-    def constants(traced: Trace) -> list[bytes]:
-        arrays = [x for x in traced.captured if type(x) is not Symbol]
-        return [x.peek().tobytes() for x in arrays if not x.spec.is_key]
-
-    # By repr, as a NaN differs from itself.
-    return repr(a.body.literals) != repr(b.body.literals) or constants(a) != constants(b)
 
 
 def _kept_on_device(x: Tensor) -> Tensor:
@@ -102,7 +90,8 @@ def jit(
         traced, snapshot = traces.entries.get(key, (None, None))
         if not (traced and snapshot and snapshot.holds()):
             function, specs = functools.partial(_call, f, static, tree), [x.spec for x in inputs]
-            traced = traces.add(key, function, specs, [f, static, *state.overrides.values()])
+            roots = [f, static, tree, *state.overrides.values()]
+            traced = traces.add(key, function, specs, roots)
         for x in traced.read:
             x.read(f"The jitted function '{label}'")
         return traced.rebuild(call_body(traced.body, inputs + traced.captured, label))
@@ -144,7 +133,7 @@ def _splitter(
                     f"The static argument {place} is a {type(value).__name__}. It must be a "
                     "hashable Python value, such as a number, a string or a tuple."
                 )
-        static = tuple((place, type(value), value) for place, value in given)  # as 1 == 1.0
+        static = tuple((place, exactly(value), value) for place, value in given)
         dynamic = tuple(None if i in chosen else arg for i, arg in enumerate(args))
         return static, dynamic, {k: v for k, v in kwargs.items() if k not in names}
 

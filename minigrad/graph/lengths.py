@@ -138,7 +138,10 @@ def _equations(shapes: Sequence[Shape]) -> list[Equation]:
             if names_in(a) and a != b and str(a) not in names_in(b):
                 # A length of 1 comes last: it would make anything broadcast.
                 ranked.setdefault((str(a), b), (b == 1, i != j, not _NAME.fullmatch(str(a))))
-    return sorted(ranked, key=lambda equation: ranked[equation])
+    # Last, an op such as `inv` may need two lengths of one shape to be equal.
+    pairs = [pair for shape in shapes for pair in itertools.permutations(shape[-2:][::-1], 2)]
+    square = [(str(a), b) for a, b in pairs if names_in(a) and str(a) not in names_in(b)]
+    return list(dict.fromkeys(sorted(ranked, key=lambda equation: ranked[equation]) + square))
 
 
 def _solve(equations: Sequence[Equation]) -> Solution | None:

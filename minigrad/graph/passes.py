@@ -77,6 +77,13 @@ def fold_constants(graph: Graph) -> Graph:
 
 def apply_identities(graph: Graph) -> Graph:
     """Drop steps that change nothing: x + 0, x * 1, x / 1, x ** 1, a reshape to the same shape."""
+    tensors = [x for node in graph.nodes for x in node.inputs + node.outputs]
+    one_precision = len({x.dtype for x in tensors if x.spec.differentiable}) == 1
+
+    def alike(a: Tensor, b: Tensor) -> bool:
+        # A Python number gives way to float32, which matters only if the graph has some.
+        ignore_weakness = one_precision and a.spec.differentiable
+        return a.spec is b.spec or (ignore_weakness and (a.shape, a.dtype) == (b.shape, b.dtype))
 
     def unchanged_input(node: GraphNode) -> Sequence[Tensor] | None:
         if not node.op.built_in:  # an overridden op matters for its rule
@@ -86,7 +93,7 @@ def apply_identities(graph: Graph) -> Graph:
         for i in places:
             if type(node.inputs[i]) is Constant and np.all(node.inputs[i].peek() == neutral):
                 kept = node.inputs[1 - i]
-        return [kept] if kept is not None and kept.spec is node.result.spec else None
+        return [kept] if kept is not None and alike(kept, node.result) else None
 
     return _rewrite(graph, unchanged_input)
 

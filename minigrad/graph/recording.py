@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from minigrad.graph.lengths import Lengths, assume_shape, names_in, substitute
 from minigrad.graph.symbol import GraphNode, Symbol
 
 PLACEHOLDER = Op(lambda: None, NO_GRADIENT, "placeholder")
+_FROM_JAX_ON_LENGTHS = re.compile("dim_as_value|Symbolic dimension|_DimExpr")
 
 
 class Recording(Recorder):
@@ -64,17 +66,21 @@ class Recording(Recorder):
         """A symbol whose value is supplied when the nodes are run."""
         return self._append(PLACEHOLDER, (), {}, name, [spec], single=True, checked=False).result
 
+    def equate(self, a: Shape, b: Shape) -> None:
+        self.lengths.unify([a, b], lambda equal: substitute(a, equal) == substitute(b, equal))
+
     def on_read(self, tensor: Tensor, how: str) -> bool:
         self.read.append(tensor)
         return False
 
     def __exit__(self, *exception: object) -> None:
         super().__exit__()
-        error = exception[1]
-        if isinstance(error, NotImplementedError) and "dim_as_value" in str(error):  # from JAX
+        error: Any = exception[1]
+        if not isinstance(error, ShapeError) and _FROM_JAX_ON_LENGTHS.search(str(error)):
             raise SymbolError(
-                "An unknown length was used as a number. Make it a tensor first: "
-                "n = mg.tensor(x.shape[0])."
+                "An unknown length was used as a number. In your own code, make it a tensor first: "
+                "n = mg.tensor(x.shape[0]). If an op or its rule needs it, give that length in the "
+                "placeholder, or use mg.jit, which traces for each shape."
             ) from error
 
     def _works(self, op: Op, inputs: Sequence[Tensor], params: Any, more: dict[str, Any]) -> bool:

@@ -16,8 +16,9 @@ from minigrad.engine.state import state
 from minigrad.engine.tape import Tape
 from minigrad.graph.body import Body
 from minigrad.graph.carry import Step, matched, moving_carries, trace_step, with_tangents
+from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import names_in
-from minigrad.graph.snapshot import no_numpy_draws
+from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.tracing import (
     apply,
     body_op,
@@ -176,16 +177,17 @@ def scan(
     elif length is None:
         raise TypeError("scan needs `xs` to run along, or a `length`.")
 
+    f = without_draws(f, Surroundings(f))
+
     def step(carry: Any, x: Any) -> Any:
         result = f(carry, x)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("The body of scan must return a pair (carry, y). y may be None.")
         return result
 
-    with no_numpy_draws(f):
-        if runs_as_python() and length:
-            return _scan_in_python(step, tensors(init), xs, length, reverse)
-        return run_scan(step, init, xs, length, bool(reverse))
+    if runs_as_python() and length:
+        return _scan_in_python(step, tensors(init), xs, length, reverse)
+    return run_scan(step, init, xs, length, bool(reverse))
 
 
 def _scan_in_python(step: Step, carry: Any, xs: Any, length: int, reverse: bool) -> Any:

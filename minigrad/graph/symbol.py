@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from minigrad.engine import Tensor
 from minigrad.engine.dispatch import Node
 from minigrad.engine.errors import SymbolError
+from minigrad.engine.interop import refuse_jax
 from minigrad.engine.spec import Spec
 from minigrad.engine.state import state
 from minigrad.engine.tensor import serials
@@ -49,6 +50,13 @@ class Symbol(Tensor):
             "until its graph runs. Use mg.cond or mg.where to branch, mg.while_loop to loop, "
             "and & or | to combine conditions. A setting can go in mg.jit's static_argnums."
         )
+
+    @property
+    def __jax_array__(self) -> NoReturn:
+        """`jax.random` looks for this on a key, which is our chance to point to `mg.random`."""
+        if self.spec.is_key or (self.dtype == "uint32" and self.shape == (2,)):
+            refuse_jax(self)
+        raise AttributeError("__jax_array__")
 
     def __repr__(self) -> str:
         return f"<symbolic tensor '{self.name}': {self.spec}>"

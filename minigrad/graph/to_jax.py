@@ -10,8 +10,11 @@ import jax
 import numpy as np
 
 from minigrad.engine import Op, Tensor
-from minigrad.engine.dispatch import Inline, Node, unwrap, wrap
+from minigrad.engine.dispatch import Inline, Node, wrap
+from minigrad.engine.interop import on_device
 from minigrad.engine.state import setting, state
+
+_READER = "A function under mg.to_jax"
 
 
 def to_jax(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,7 +30,7 @@ def to_jax(f: Callable[..., Any]) -> Callable[..., Any]:
         return wrap(leaf) if isinstance(leaf, jax.Array | np.ndarray | np.generic | float) else leaf
 
     def leave(leaf: Any) -> Any:
-        return unwrap(leaf) if isinstance(leaf, Tensor) else leaf
+        return on_device(leaf.read(_READER)) if isinstance(leaf, Tensor) else leaf
 
     @functools.wraps(f)
     def jax_function(*args: Any, **kwargs: Any) -> Any:
@@ -45,5 +48,5 @@ class _Exit(Inline):
         if op.differentiable:
             with setting(stack=state.stack[: state.stack.index(self)]):
                 for x in inputs:
-                    x.read("A function under mg.to_jax")
+                    x.read(_READER)
         return super().add(op, inputs, params)

@@ -13,14 +13,14 @@ import jax.numpy as jnp
 from minigrad.engine import READS_MASK, Op, ShapeError, Tensor, as_tensor, lib
 from minigrad.engine.backward import Cotangents, plan, sweep
 from minigrad.engine.dispatch import unwrap
+from minigrad.engine.linearity import BENT
 from minigrad.engine.masks import MASK, Cotangent
 from minigrad.engine.spec import Spec
 from minigrad.engine.state import setting, state
 from minigrad.engine.tape import Tape
-from minigrad.engine.tensor import Constant
+from minigrad.engine.tensor import Constant, renamed, same_shape
 from minigrad.graph.body import Body, freeze, limit_loops, needed_for
-from minigrad.graph.lengths import substitute
-from minigrad.graph.recording import Recording, enclosing_lengths
+from minigrad.graph.recording import Recording
 from minigrad.graph.symbol import Symbol
 
 
@@ -57,6 +57,7 @@ def trace(
         outputs = [as_tensor(leaf) for leaf in leaves]
     nodes = needed_for(recording.nodes, outputs, keep_checks=True)
     body, captured = freeze(nodes, jax.tree.leaves(args), outputs, literals)
+    recording.nodes.clear()  # they and their symbols form a cycle, which would keep tensors alive
     return Trace(body, captured, outputs, tree, recording.read)
 
 
@@ -83,8 +84,25 @@ def describe(tree: Any) -> str:
 def body_op(kernel: Callable[..., Any]) -> Op:
     """Decorate the kernel of an op that holds a body."""
     op = Op(kernel, READS_MASK, kernel.__name__.strip("_"))
-    op.built_in = True
+    op.built_in, op.spread_marks = True, _spread_through_bodies
     return op
+
+
+def _spread_through_bodies(marks: list[int], params: dict[str, Any]) -> list[int]:
+    """The inputs before the body's own decide what runs, and so does a `while_loop`'s condition."""
+    bodies = [value for value in params.values() if isinstance(value, Body)]
+    is_while, first = "max_steps" in params, len(marks) - bodies[0].arity
+    carried = len(bodies[0].outputs) - 1 if is_while else params.get("carried", 0)
+    deciders, marks = marks[:first], marks[first:]
+    while True:
+        outputs = list(map(max, zip(*(body.spread(marks) for body in bodies), strict=True)))
+        carry = list(map(max, marks[:carried], outputs))
+        if carry == marks[:carried]:
+            break
+        marks[:carried] = carry
+    if any(deciders) or (is_while and outputs[-1]):
+        return [BENT] * len(outputs)
+    return carry + outputs[carried:]
 
 
 def apply(op: Op, inputs: Sequence[Tensor], **params: Any) -> tuple[Tensor, ...]:
@@ -106,7 +124,7 @@ def pull_back_through(
     wanted: Sequence[int],
 ) -> list[Cotangent | None]:
     """Run `f`, which replays a body, on a tape, and sweep that. Each body's rule comes to this."""
-    xs = [lib.identity(x) if want else x for x, want in zip(inputs, wanted, strict=True)]
+    xs = [renamed(x) if want else x for x, want in zip(inputs, wanted, strict=True)]
     sources = {x: want for x, want in zip(xs, wanted, strict=True) if want}
     with Tape(*sources) as tape:
         ys = f(xs)
@@ -136,17 +154,11 @@ def condition(value: Any, what: str) -> Tensor:
 
 def common_dtype(a: Tensor, b: Tensor) -> Any:
     """The dtype that both can have, if they are alike but for a Python number's weak type."""
-
-    def equal_given(lengths: dict[str, Any]) -> bool:
-        return substitute(a.shape, lengths) == substitute(b.shape, lengths)
-
-    if a.shape != b.shape:
-        enclosing_lengths().unify([a.shape, b.shape], equal_given)
-    if a.shape != b.shape:
+    if not same_shape(a, b):
         return None
     if a.dtype == b.dtype:
         return a.dtype
-    dtype = jnp.result_type(a.spec.struct(), b.spec.struct())
+    dtype = jnp.result_type(*(x.dtype.type(0).item() if x.spec.weak else x.dtype for x in (a, b)))
     return dtype if all(x.spec.weak or x.dtype == dtype for x in (a, b)) else None
 
 

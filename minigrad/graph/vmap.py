@@ -11,12 +11,14 @@ import jax.numpy as jnp
 
 from minigrad.engine import Array, ShapeError, Tensor, as_tensor, checks, lib
 from minigrad.engine.forward import Tangents, forward
-from minigrad.engine.masks import Cotangent
 from minigrad.engine.spec import make_spec
+from minigrad.engine.state import setting
+from minigrad.graph.batch_sums import BatchSums
 from minigrad.graph.body import Body
+from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import names_in
 from minigrad.graph.recording import Recording
-from minigrad.graph.snapshot import no_numpy_draws
+from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.tracing import (
     apply,
     body_op,
@@ -52,16 +54,19 @@ def _vmap(*arrays: Array, body: Body, mapped: int) -> list[Array]:
 
 @_vmap.joint_rule
 def _(g: Any, y: Any, *inputs: Tensor, body: Body, mapped: int, wanted: Any, used: Any) -> Any:
+    graph = _Slices()
+    shared: Any = None  # an input that all slices share gets the sum of their gradients
+    sums: Any = None
+
     def one(slices: Any, incoming: Any) -> Any:
-        return pull_back_through(body.replay, [*slices, *inputs[mapped:]], incoming, wanted)
+        nonlocal shared, sums
+        parts = pull_back_through(body.replay, [*slices, *inputs[mapped:]], incoming, wanted)
+        shared = parts[mapped:]
+        sums = BatchSums(graph, jax.tree.leaves(shared))
+        return parts[:mapped], sums.needed
 
-    parts = map_slices(one, inputs[:mapped], cotangents(g, used))
-    return [*parts[:mapped], *(part and _summed(part) for part in parts[mapped:])]
-
-
-def _summed(part: Cotangent) -> Cotangent:
-    """An input that all slices share gets the sum of their gradients."""
-    return Cotangent(lib.sum(part.value, 0), None if part.used is None else lib.any(part.used, 0))
+    own, batches = map_slices(one, inputs[:mapped], cotangents(g, used), graph=graph)
+    return [*own, *jax.tree.map(sums.finish(batches, inputs[0].shape[0]).get, shared)]
 
 
 @_vmap.tangent
@@ -77,10 +82,10 @@ def slice_specs(tree: Any) -> Any:
     return jax.tree.map(lambda x: make_spec(x.shape[1:], x.dtype, x.spec.weak), tree)
 
 
-def map_slices(f: Callable[..., Any], *trees: Any) -> Any:
+def map_slices(f: Callable[..., Any], *trees: Any, graph: _Slices | None = None) -> Any:
     """`f` of each slice of these trees of tensors, along their first axes, stacked."""
     leaves = jax.tree.leaves(trees)
-    traced = trace(f, *slice_specs(trees), recording=_Slices())
+    traced = trace(f, *slice_specs(trees), recording=graph or _Slices())
     outputs = apply(_vmap, leaves + traced.captured, body=traced.body, mapped=len(leaves))
     return traced.rebuild(outputs)
 
@@ -122,11 +127,12 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         axes = _spread(in_axes, args, "in_axes") + [0] * len(jax.tree.leaves(kwargs))
         batches = {i: _move(leaves[i], axis, 0) for i, axis in enumerate(axes) if axis is not None}
         length = leading_length(list(batches.values()), "vmap")
+        surroundings = Surroundings(f, *(x for i, x in enumerate(leaves) if i not in batches))
         shape: dict[str, Any] = {}
 
         def one(slices: dict[int, Tensor]) -> list[Any]:
             args, kwargs = tree.unflatten([slices.get(i, leaf) for i, leaf in enumerate(leaves)])
-            result = f(*args, **kwargs)
+            result = without_draws(lambda: f(*args, **kwargs), surroundings)()
             shape["outputs"], shape["tree"] = jax.tree.flatten(result)
             shape["axes"] = _spread(out_axes, result, "out_axes")
             pairs = list(zip(shape["outputs"], shape["axes"], strict=True))
@@ -134,12 +140,11 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 raise ValueError("vmap's out_axes is None for a result that depends on the slice.")
             return [None if axis is None else y for y, axis in pairs]
 
-        with no_numpy_draws(f):
-            if runs_as_python() and length:
-                rows = [one({i: x[row] for i, x in batches.items()}) for row in range(length)]
-                stacked = jax.tree.map(lambda *ys: lib.stack(ys), *rows)
-            else:
-                stacked = map_slices(one, batches)
+        if runs_as_python() and length:
+            rows = [one({i: x[row] for i, x in batches.items()}) for row in range(length)]
+            stacked = jax.tree.map(lambda *ys: lib.stack(ys), *rows)
+        else:
+            stacked = map_slices(one, batches)
         results = zip(shape["outputs"], stacked, shape["axes"], strict=True)
         return shape["tree"].unflatten(
             [
@@ -156,5 +161,6 @@ def _depends(y: Any, slices: dict[int, Any]) -> bool:
     return graph is not None and graph.owns(y)
 
 
+@setting(overrides={})
 def _move(x: Any, source: int, destination: int) -> Tensor:
     return as_tensor(x) if source == destination else lib.moveaxis(x, source, destination)

@@ -23,9 +23,10 @@ from minigrad.engine.state import state
 from minigrad.graph.body import Body
 from minigrad.graph.carry import Step, matched, trace_step, with_tangents
 from minigrad.graph.cond import branch
+from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import unknown
 from minigrad.graph.scan import run_scan
-from minigrad.graph.snapshot import no_numpy_draws
+from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.tracing import (
     apply,
     body_op,
@@ -180,10 +181,9 @@ def while_loop(
         carry = tree.unflatten(matched(carry, body_fn(carry), "while_loop"))
         return carry, goes_on(carry)
 
-    with no_numpy_draws(cond_fn, body_fn):
-        if runs_as_python():
-            return _while_in_python(goes_on(init), trip, init, max_steps)
-        return _run_while(goes_on(init), trip, init, max_steps)
+    guarded = without_draws(trip, Surroundings(cond_fn, body_fn))
+    run = _while_in_python if runs_as_python() else _run_while
+    return run(goes_on(init), guarded, init, max_steps)
 
 
 def _while_in_python(go: Tensor, trip: Step, carry: Any, max_steps: int | None) -> Any:

@@ -15,7 +15,7 @@ from minigrad.engine.backward import Cotangents
 from minigrad.engine.dispatch import Node
 from minigrad.engine.listing import number_steps
 from minigrad.engine.tape import Tape
-from minigrad.engine.tensor import tensor
+from minigrad.engine.tensor import renamed, tensor
 from minigrad.graph.graph import argument_names
 from minigrad.graph.tracing import disable_jit, tensors
 from minigrad.viz.diagram import MOST_BOXES, boxes_of, fitted
@@ -145,7 +145,7 @@ def _variable(leaf: Any) -> Any:
     if type(leaf) in (int, float, complex):
         return tensor(leaf * 1.0)
     if isinstance(leaf, Tensor | np.ndarray | np.generic | jax.Array):
-        return lib.identity(tensor(leaf))  # new, so that f(x, x) has two inputs
+        return renamed(tensor(leaf))  # new, so that f(x, x) has two inputs
     return leaf
 
 

@@ -168,3 +168,15 @@ def test_an_unused_part_of_the_carry_cannot_poison_the_gradient():
 def test_mistakes_show_both_sides(call, message):
     with pytest.raises(TypeError, match=message):
         call()
+
+
+@both_ways
+def test_a_python_float_gives_way_to_float32_in_carries_and_branches(run):
+    def f(x):
+        total = mg.scan(lambda c, v: (c + v, None), 0.0, x)[0]
+        grown = mg.while_loop(lambda y: y < 10, lambda y: y + total, 0.0)
+        return mg.cond(grown > 0, lambda: grown, lambda: 0.0)
+
+    value, gradient = run(mg.value_and_grad(f))(np.ones(3, np.float32))
+    assert value.dtype == gradient.dtype == np.float32
+    assert_close((value, gradient), (12, [4, 4, 4]))

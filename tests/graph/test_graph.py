@@ -213,3 +213,66 @@ def test_lengths_that_are_formulas_are_unified_and_checked():
     for n in (1, 3):
         with pytest.raises(mg.ShapeError, match="was built for shape"):
             graph.run(slope, {x: np.arange(n)})
+
+
+def test_unknown_lengths_meet_in_cotangents_tangents_and_updates():
+    with mg.Graph() as graph:
+        x, g, t, u = (mg.placeholder((None,), name=name) for name in "xgtu")
+        fetches = [
+            mg.gradients(x * x, x, g),
+            mg.jvp(mg.square, (x,), (t,))[1],
+            mg.optim.apply_updates(x, u),
+        ]
+    feeds = {x: [1, 2], g: [1, 10], t: [10, 1], u: [1, 1]}
+    assert_close(graph.run(fetches, feeds), [[2, 40], [20, 4], [2, 3]])
+    with pytest.raises(mg.ShapeError, match="'g'"):
+        graph.run(fetches, feeds | {g: [1]})
+
+
+@pytest.mark.parametrize("shape", [(None, None), ("n", "n")])
+@pytest.mark.parametrize("f", [mg.linalg.inv, mg.linalg.det, mg.linalg.cholesky, mg.trace])
+def test_square_matrices_of_unknown_size(shape, f):
+    with mg.Graph() as graph:
+        a = mg.placeholder(shape)
+        da = mg.gradients(f(a).sum(), a)
+    for n in (2, 4):
+        A = np.eye(n) + np.arange(n * n).reshape(n, n) / 100
+        assert_close(graph.run(da, {a: A}), mg.grad(lambda a: f(a).sum())(A), atol=1e-14)
+
+
+def test_what_depends_on_an_unknown_length_is_refused_with_a_remedy():
+    for use, remedy in [
+        (mg.squeeze, "needs an `axis`"),
+        (lambda x: x / x.shape[0] ** 0.5, r"mg\.tensor\(x\.shape\[0\]\)"),
+        (lambda x: x / np.sqrt(x.shape[0]), r"mg\.tensor\(x\.shape\[0\]\)"),
+        (lambda x: x.shape[0] > 5, r"mg\.tensor\(x\.shape\[0\]\)"),
+        (lambda x: mg.grad(lambda x: mg.linalg.qr(x).R.sum())(x), r"mg\.jit"),
+    ]:
+        with pytest.raises(TypeError, match=remedy), mg.Graph():
+            use(mg.placeholder((None, 3)))
+
+
+def test_an_integer_feed_never_wraps_round():
+    with mg.Graph() as graph:
+        i = mg.placeholder((), np.uint8, "i")
+    assert graph.run(i, {i: 200}) == 200
+    for value in (300, -1, np.int8(-1)):
+        with pytest.raises(ValueError, match=r"'i'.*does not fit in uint8"):
+            graph.run(i, {i: value})
+
+
+def test_a_merged_tensor_cannot_be_fed():
+    with mg.Graph() as graph:
+        x = mg.placeholder(())
+        a, b = mg.sin(x), mg.sin(x)
+        y = a + b
+    assert graph.run(y, {x: 0, a: 1}) == 1
+    with pytest.raises(ValueError, match="original graph"):
+        graph.optimize().run(y, {x: 0, a: 1})
+
+
+def test_multiplying_a_python_number_by_one_is_dropped_unless_it_sets_the_precision():
+    one = np.float64(1)
+    assert len(mg.to_graph(lambda x: mg.sin(x * one), 2.0).optimize().nodes) == 2
+    mixed = mg.to_graph(lambda x, y: x * one * y, 2.0, np.float32(3)).optimize()
+    assert mixed(2.0, np.float32(3)).dtype == np.float64

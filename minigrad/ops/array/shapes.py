@@ -80,11 +80,13 @@ def expand_dims(x: Tensor, axis: Axis) -> Tensor:
 @example(reals(2, 1, 3), -2)
 @composed
 def squeeze(x: Tensor, axis: Axis = None) -> Tensor:
-    """Without these axes of length 1; by default, without all that are known to have it.
+    """Without these axes of length 1; by default, without all of them.
 
     >>> mg.squeeze([[1], [2]])
     tensor([1, 2])
     """
+    if axis is None and is_unknown(x.size):
+        raise ShapeError(f"An unknown length in {x.shape} may be 1, so squeeze needs an `axis`.")
     ones = [i for i, length in enumerate(x.shape) if length == 1]
     dropped = ones if axis is None else some_axes(axis, x.ndim)
     if any(i not in ones and isinstance(x.shape[i], int) for i in dropped):

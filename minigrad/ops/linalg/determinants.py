@@ -17,6 +17,7 @@ import jax
 import jax.numpy as jnp
 
 from minigrad.engine import OPAQUE, Array, Tensor, complexes, example, op, reals
+from minigrad.ops.array.arguments import is_unknown
 from minigrad.ops.linalg.common import invertible, lu_solve, matrices, repaired, svd_or_nan
 from minigrad.ops.linalg.solving import inv
 
@@ -81,7 +82,9 @@ def cofactors(*arrays: Array) -> Array:
     """
     a, *directions = arrays
     quick, good = _by_inverse(a, directions)
-    return repaired(quick, good, lambda: _by_svd(a, directions)) if a.size != 0 else quick
+    if a.size == 0 or is_unknown(a.shape[-1]):  # then only the shape is asked for
+        return quick
+    return repaired(quick, good, lambda: _by_svd(a, directions))
 
 
 @cofactors.joint_rule

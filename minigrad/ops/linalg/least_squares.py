@@ -122,6 +122,10 @@ def _(g: Any, y: Any, a: Tensor, b: Tensor, rcond: Tensor, truncate: bool) -> An
     return total(*terms), gb, None
 
 
+# Only the solution depends on `b`, so a user's rule that solves for `g` is still linear.
+least_squares.spread_marks = lambda marks, params: [max(marks), *[max(marks[0], marks[2])] * 3]
+
+
 def _pinv_rule(g: Tensor, p: Tensor, a: Tensor) -> Tensor:
     """Golub and Pereyra's formula: the rule of `inv`, and the turning of the range and the rows."""
     gp = g @ p.mT

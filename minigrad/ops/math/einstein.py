@@ -16,7 +16,7 @@ from minigrad.ops.array import astype, broadcast_to, eye, reshape, where
 LETTERS = string.ascii_letters
 
 
-def _spell_out(subscripts: str, operands: Sequence[Array | Tensor]) -> tuple[list[str], str]:
+def spell_out(subscripts: str, operands: Sequence[Array | Tensor]) -> tuple[list[str], str]:
     """A letter for each axis of each operand and of the output, with no "..." left."""
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     terms = inputs.split(",")
@@ -56,7 +56,7 @@ def einsum(*operands: Array, subscripts: str) -> Array:
     >>> mg.einsum("ij,j->i", [[1.0, 2.0], [3.0, 4.0]], [1.0, 10.0])
     tensor([21., 43.])
     """
-    terms, output = _spell_out(subscripts, operands)
+    terms, output = spell_out(subscripts, operands)
     lengths: dict[str, Any] = {}
     for term, x in zip(terms, operands, strict=True):
         for letter, length in zip(term, x.shape, strict=True):
@@ -84,7 +84,7 @@ def _(
     wanted: tuple[int, ...],
     used: Tensor | None,
 ) -> list[Cotangent | None]:
-    terms, output = _spell_out(subscripts, operands)
+    terms, output = spell_out(subscripts, operands)
 
     def part(i: int) -> Cotangent:
         x, term = operands[i], terms[i]

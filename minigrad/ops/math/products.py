@@ -50,7 +50,7 @@ def matmul(a: Array, b: Array) -> Array:
 @matmul.rule_for("a")
 def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if _shares_a_factor(a, b):
-        of_a, of_b, of_y = _subscripts(a, b)
+        of_a, of_b, of_y = matmul_subscripts(a, b)
         return contract_to(of_a, a, [(of_y, g), (of_b, b)])
     if b.ndim == 1:
         return g * b if a.ndim == 1 else outer(g, b)
@@ -60,7 +60,7 @@ def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
 @matmul.rule_for("b")
 def _(g: Tensor, y: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if _shares_a_factor(a, b):
-        of_a, of_b, of_y = _subscripts(a, b)
+        of_a, of_b, of_y = matmul_subscripts(a, b)
         return contract_to(of_b, b, [(of_a, a), (of_y, g)])
     if a.ndim == 1:
         return g * a if b.ndim == 1 else outer(a, g)
@@ -76,7 +76,7 @@ def _shares_a_factor(a: Tensor, b: Tensor) -> bool:
     return a.shape[:-2] != b.shape[:-2]
 
 
-def _subscripts(a: Tensor, b: Tensor) -> tuple[str, str, str]:
+def matmul_subscripts(a: Tensor, b: Tensor) -> tuple[str, str, str]:
     """`a @ b` as an einsum: the letters of `a`, of `b` and of the result."""
     row, column = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
     batch_a, batch_b = (LETTERS[26:][: len(x.shape[:-2])][::-1] for x in (a, b))
