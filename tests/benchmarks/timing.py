@@ -26,13 +26,23 @@ def require_agreement(results):
             assert error < (2e-3 if a.dtype == np.float32 else 1e-8), f"{name} differs by {error}"
 
 
+def settle(pause=0.005):
+    """Wait until the process is idle. BLAS threads spin for a while after their last work."""
+    for _ in range(100):
+        start = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - start < pause / 5:
+            return
+
+
 def race(contestants, rounds=7, turn=0.04):
     """The median seconds per call of each function, after a first call that compiles."""
     require_agreement({name: finish(f()) for name, f in contestants.items()})
     times = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, f in contestants.items():
-            finish(f())  # the last contestant's threads may still be spinning
+            settle()
+            finish(f())
             calls, start = 0, time.perf_counter()
             while (elapsed := time.perf_counter() - start) < turn:
                 finish(f())
