@@ -58,9 +58,9 @@ def sweep(
             accumulate(totals, target, seed)
         while steps:
             node, wanted = steps.pop()  # what the node saved is freed as soon as it is passed
-            incoming = [
-                totals.get(y) if y in sources else totals.pop(y, None) for y in node.outputs
-            ]
+            incoming: list[Cotangent | None] = []
+            for y in node.outputs:
+                incoming.append(totals.get(y) if y in sources else totals.pop(y, None))
             if not any(incoming):
                 continue
             state.origin = node
@@ -68,9 +68,9 @@ def sweep(
                 outgoing = fused(pull_back, node, incoming, wanted)
             else:
                 outgoing = pull_back(node, incoming, wanted)
-            for x, part in zip(node.inputs, outgoing, strict=True):
+            for i, part in enumerate(outgoing):
                 if part:
-                    accumulate(totals, x, part)
+                    accumulate(totals, node.inputs[i], part)
             if observe:
                 observe(node, incoming, outgoing)
     return totals

@@ -59,8 +59,11 @@ def dispatch(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node
 def _run(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
     if op.is_alias:
         return Node(op, inputs, params, Tensor(inputs[0]._value, inputs[0].spec))
-    values = [x._value for x in inputs]
-    kernel = kernel_for(op, params, [x.spec for x in inputs])
+    values, specs = [], []
+    for x in inputs:
+        values.append(x._value)
+        specs.append(x.spec)
+    kernel = kernel_for(op, params, specs)
     arrays = kernel.run(values)
     if kernel.single:
         return Node(op, inputs, params, Tensor(arrays[0], kernel.specs[0]))

@@ -29,27 +29,28 @@ def can_fuse(node: Node) -> bool:
 def fused(
     step: StepFunction, node: Node, given: Derivatives, wanted: tuple[int, ...]
 ) -> Derivatives:
-    """The same as `step(node, given, wanted)`."""
+    """The same as `step(node, given, wanted)`. Its loops are quicker than comprehensions."""
     tensors: list[Any] = [*node.inputs, *node.outputs]
     for derivative in given:
         tensors += derivative or (None, None)
-    key = (
-        step,
-        node.op,
-        wanted,
-        *[x if x is None else x.spec for x in tensors],
-        *node.params.values(),
-    )
-    compiled = cache.get(key)
+    key: list[Any] = [step, node.op, wanted, *node.params.values()]
+    for x in tensors:
+        key.append(x if x is None else x.spec)
+    compiled = cache.get(tuple(key))
     if compiled is None:
         compiled = _CompiledStep(step, node, tensors, wanted)
-        cache.put(key, compiled, node.params)
+        cache.put(tuple(key), compiled, node.params)
     if program := compiled.program:
-        tensors += map(
-            Tensor, program.run([tensors[i]._value for i in compiled.reads]), program.specs
-        )
+        values = []
+        for i in compiled.reads:
+            values.append(tensors[i]._value)
+        for i, value in enumerate(program.run(values)):
+            tensors.append(Tensor(value, program.specs[i]))
     tensors.append(None)
-    return [place and Cotangent(tensors[place[0]], tensors[place[1]]) for place in compiled.places]
+    results = []
+    for place in compiled.places:
+        results.append(place and Cotangent(tensors[place[0]], tensors[place[1]]))
+    return results
 
 
 class _CompiledStep:

@@ -13,6 +13,8 @@ from minigrad.engine.state import lib, state
 
 _ALIGNMENT = 64  # XLA uses a host buffer in place if it starts on such a boundary
 _LARGE = 1 << 15  # from this many bytes on, that saves more than aligning costs
+_USES_BEFORE_RESIDENT, _FLOATS_KEPT = 20, 1000
+_floats: dict[float, Any] = {}  # each one's count of uses, and in the end its JAX array
 
 # NumPy's and SciPy's names for ops, where they are not ours.
 _OP_NAMES = {
@@ -68,6 +70,21 @@ def private_copy(data: Any) -> np.ndarray:
 def on_device(value: Any) -> Any:
     """A tensor's raw value as a JAX array."""
     return value if isinstance(value, jax.Array) else jnp.asarray(value)
+
+
+def resident(number: float) -> Any:
+    """A float as a kernel's input. One that keeps coming up is put on the device once for all."""
+    entry = _floats.get(number, 0)
+    if type(entry) is not int:
+        return entry
+    if number:  # to a dict, 0.0 and -0.0 are one key
+        if len(_floats) > _FLOATS_KEPT:
+            _floats.clear()
+        _floats[number] = entry + 1
+        if entry >= _USES_BEFORE_RESIDENT:
+            with jax.ensure_compile_time_eval():
+                _floats[number] = jax.device_put(number)
+    return number
 
 
 def import_dlpack(array: Any) -> Any:

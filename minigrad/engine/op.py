@@ -18,7 +18,7 @@ from minigrad.engine.errors import GradientError
 from minigrad.engine.examples import Example
 from minigrad.engine.signatures import Binder, converting, source_module, taking_what_it_names
 from minigrad.engine.state import lib, state
-from minigrad.engine.tensor import Tensor, as_tensor
+from minigrad.engine.tensor import Tensor
 
 Rule = Callable[..., Any]
 
@@ -52,6 +52,10 @@ class Function:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
+
+    def invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """`self(*args, **kwargs)`, which takes Python longer."""
+        return self(*args, **kwargs)
 
     def accepts(self, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
         """Whether the signature has a place for each of these arguments."""
@@ -105,15 +109,18 @@ class Op(Function):
         self._front: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._front:
-            return self._front(*args, **kwargs)
-        return self.apply(*args, **kwargs)
+        return self.invoke(args, kwargs)
+
+    def invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self._front(*args, **kwargs) if self._front else self._apply(args, kwargs)
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:
         """Call the op with its kernel's arguments."""
-        if kwargs or len(args) != self._bind.plain_arity:
-            args, kwargs = self._bind(args, kwargs)
-        return state.overrides.get(self, self).call(tuple(map(as_tensor, args)), kwargs)
+        return self._apply(args, kwargs)
+
+    def _apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        inputs, params = self._bind.sort(args, kwargs)
+        return dispatch(state.overrides.get(self, self), inputs, params).result
 
     def call(self, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Any:
         """Call this very op, whatever is overridden, on arguments that are sorted already."""

@@ -43,10 +43,19 @@ class Binder:
         self.params = [p.name for p in named if p.name not in self.inputs]
         self.defaults = {p.name: p.default for p in named if p.default is not p.empty}
         self.names = {p.name for p in named}
-        # With this many arguments and no keywords there is nothing to sort.
-        self.plain_arity = -1 if self.params or self.variadic else len(self.inputs)
+        # With just the inputs given, there is nothing to sort.
+        has_usual = not self.variadic and self.defaults.keys() >= set(self.params)
+        self.usual = (
+            {name: freeze(self.defaults[name]) for name in self.params} if has_usual else None
+        )
 
-    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    def sort(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        """The inputs as a tuple of tensors, and the params by name."""
+        if self.usual is not None and not kwargs and len(args) == len(self.inputs):
+            for x in args:
+                if type(x) is not Tensor:
+                    return tuple(map(as_tensor, args)), self.usual
+            return args, self.usual
         given = dict(zip(self.positional, args, strict=False), **kwargs)
         values = self.defaults | given
         rest = args[len(self.positional) :] if self.variadic else ()
@@ -56,7 +65,7 @@ class Binder:
             except TypeError as error:
                 raise TypeError(f"{self.name}(): {error}") from None
         inputs = (*[values[name] for name in self.inputs], *rest)
-        return inputs, {name: freeze(values[name]) for name in self.params}
+        return tuple(map(as_tensor, inputs)), {name: freeze(values[name]) for name in self.params}
 
 
 def converting(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,7 +11,8 @@ from minigrad.engine import listing
 from minigrad.engine.backward import Observer, cast, gradients_of, plan
 from minigrad.engine.dispatch import Node
 from minigrad.engine.masks import VALUE, Cotangent
-from minigrad.engine.state import Recorder, lib
+from minigrad.engine.spec import make_spec
+from minigrad.engine.state import Recorder, lib, state
 from minigrad.engine.tensor import Constant, Tensor, as_tensor, same_shape, serials
 
 
@@ -132,6 +133,11 @@ def check_source(x: Any) -> None:
         )
 
 
+def _one(y: Tensor) -> Tensor:
+    """The first cotangent. It takes an op only if a recorder would show that."""
+    return lib.ones_like(y) if state.stack else Tensor(y.dtype.type(1), make_spec((), y.dtype))
+
+
 def seeds_for(target: Any, cotangent: Any) -> Sequence[tuple[Tensor, Cotangent]]:
     """Where a sweep starts: each target with its cotangent, which for a scalar defaults to 1."""
     ys, tree = jax.tree.flatten(target)
@@ -154,7 +160,7 @@ def seeds_for(target: Any, cotangent: Any) -> Sequence[tuple[Tensor, Cotangent]]
                 "cotangent of that shape, or use mg.jacrev for the whole Jacobian."
             )
         if y.spec.differentiable:
-            g = lib.ones_like(y) if g is None else as_tensor(g)
+            g = _one(y) if g is None else as_tensor(g)
             if not same_shape(g, y):
                 raise ValueError(
                     f"The cotangent has shape {g.shape}, but must have the target's, {y.shape}."

@@ -36,8 +36,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Ten
     def operator(self: Tensor, other: Any) -> Tensor:
         if not isinstance(other, _OPERANDS) and not interop.is_array_like(other):
             return NotImplemented
-        op = getattr(lib, name)
-        return op(other, self) if reflected else op(self, other)
+        return getattr(lib, name).invoke((other, self) if reflected else (self, other), {})
 
     return operator
 
@@ -52,7 +51,7 @@ class Tensor:
     __slots__ = ("__weakref__", "_value", "serial", "spec")
 
     def __init__(self, value: Any, spec: Spec) -> None:
-        self._value = value  # a JAX array, a private NumPy copy, or a Python number
+        self._value = value  # a JAX array, a private NumPy copy, or a number
         self.spec = spec
         self.serial = next(serials)  # names the tensor without keeping it alive
 
@@ -282,7 +281,7 @@ def as_tensor(data: Any) -> Tensor:
     if isinstance(data, Tensor):
         return data
     if spec := _NUMBER_SPECS.get(type(data)):
-        return Constant(data, spec)
+        return Constant(interop.resident(data) if type(data) is float else data, spec)
     if isinstance(data, jax.Array):
         interop.refuse_stray_tracer(data)
         return Constant(data, spec_of(data))
