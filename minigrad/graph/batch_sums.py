@@ -1,18 +1,18 @@
-"""Speed only: summing a gradient over the slices of a `vmap` without forming each slice's own.
+"""Speed only: summing a gradient over slices without forming each slice's own.
 
 For weights that all slices share, a slice's gradient is an outer product as large as the weights.
 The sum of those is one matrix product of their stacked factors. So the last steps of such a
-gradient are taken out of the `vmap`, and done once for the whole batch.
+gradient are taken out of the `vmap` or the loop, and done once for all slices.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minigrad.engine import Tensor, lib
 from minigrad.engine.dispatch import Node
-from minigrad.graph.recording import Recording
+from minigrad.graph.recording import building
 from minigrad.ops.array.patterns import INPUT, Slice
 from minigrad.ops.math.einstein import LETTERS, spell_out
 from minigrad.ops.math.products import matmul_subscripts
@@ -32,13 +32,13 @@ class _Step(NamedTuple):
 
 
 class BatchSums:
-    """A plan for the sums of the `targets`, which are tensors of one slice. Masks are OR-ed.
+    """A plan for the sums of the `targets`, tensors of the slice being traced. Masks are OR-ed.
 
-    The `vmap` has to return the tensors in `needed`, and `finish` does the rest.
+    The `vmap` or loop has to stack up the tensors in `needed`, and `finish` does the rest.
     """
 
-    def __init__(self, graph: Recording, targets: Sequence[Tensor]) -> None:
-        self.graph = graph
+    def __init__(self, targets: Sequence[Tensor]) -> None:
+        self.graph = graph = building()
         self.steps: list[_Step] = []
         self._scattered = {node.outputs[0] for node in graph.nodes if node.op is lib.add_at}
         stacked: list[Tensor] = []
@@ -55,7 +55,7 @@ class BatchSums:
         self.plain_sums = list(open_sums)
         self.needed = list(dict.fromkeys(filter(graph.owns, [*self.plain_sums, *stacked])))
 
-    def finish(self, batches: Sequence[Tensor], length: int) -> Mapping[Tensor, Tensor]:
+    def finish(self, batches: Sequence[Tensor], length: Any) -> Mapping[Tensor, Tensor]:
         """The sum of each target, given the stacked slices of what is `needed`."""
         stacked = dict(zip(self.needed, batches, strict=True))
         sums = {}
@@ -82,7 +82,8 @@ class BatchSums:
             # A mask, from the marks that `masks.py` scatters. Those never cancel.
             return _Step(node, [SUMMED, SHARED], again)
         all_floats = all(x.spec.differentiable for x in (*node.inputs, node.outputs[0]))
-        if name == "logical_or" or (name in _LINEAR and all_floats):
+        fills = name == "full" and (node.inputs[0].dtype == bool) == (node.result.dtype == bool)
+        if name == "logical_or" or fills or (name in _LINEAR and all_floats):
             return _Step(node, [SUMMED] * len(varies), again)
         if name in _PRODUCTS and all_floats and sum(varies) == 1:
             return _Step(node, [SUMMED if v else SHARED for v in varies], again)

@@ -26,7 +26,7 @@ from minigrad.graph.body import Body, freeze, limit_loops, needed_for
 from minigrad.graph.call import call, call_body
 from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import Lengths, names_in, substitute
-from minigrad.graph.recording import PLACEHOLDER, Recording
+from minigrad.graph.recording import PLACEHOLDER, Recording, building
 from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.symbol import GraphNode, Symbol
 from minigrad.graph.tracing import describe, rebuild, tensors
@@ -240,10 +240,6 @@ _narrowed = Op(_narrow, NO_GRADIENT, "narrow")
 _narrowed.built_in = True
 
 
-def _building() -> Recording | None:
-    return next((r for r in reversed(state.stack) if isinstance(r, Recording)), None)
-
-
 def placeholder(shape: Any, dtype: Any = np.float64, name: str | None = None) -> Tensor:
     """An input of the graph being built. A length may be None or a name, if not known yet.
 
@@ -251,7 +247,7 @@ def placeholder(shape: Any, dtype: Any = np.float64, name: str | None = None) ->
     ...     print(mg.placeholder(("batch", 3), name="x"))
     <symbolic tensor 'x': float64[batch, 3]>
     """
-    graph = _building()
+    graph = building()
     if not isinstance(graph, Graph):
         raise RuntimeError("A placeholder belongs to a graph: make it inside `with mg.Graph():`.")
     declared = graph.lengths.parse(shape)
@@ -276,7 +272,7 @@ def gradients(ys: Any, xs: Any, cotangents: Any = None) -> Any:
     owners = [x.graph for x in jax.tree.leaves((ys, xs)) if type(x) is Symbol]
     if not owners:
         raise TypeError("mg.gradients is for a graph's tensors. For values use mg.Tape or mg.grad.")
-    graph = _building() or owners[0]
+    graph = building() or owners[0]
     for x in jax.tree.leaves((ys, xs)):
         if type(x) is Symbol and not graph.owns(x):
             raise ValueError(f"The tensor '{x.name}' belongs to another graph.")

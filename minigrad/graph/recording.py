@@ -29,7 +29,7 @@ class Recording(Recorder):
 
     def __init__(self, lengths: Lengths | None = None) -> None:
         self.nodes: list[GraphNode] = []
-        self.lengths = lengths or enclosing_lengths()
+        self.lengths: Lengths = lengths or (outer.lengths if (outer := building()) else Lengths())
         self.read: list[Tensor] = []  # outer tensors whose values Python took meanwhile
         self._uses: dict[str, int] = {}
 
@@ -118,10 +118,9 @@ class Recording(Recorder):
         return name
 
 
-def enclosing_lengths() -> Lengths:
-    """The unknown lengths of the graph being built; a new set if there is none."""
-    outer = [recorder for recorder in state.stack if isinstance(recorder, Recording)]
-    return outer[-1].lengths if outer else Lengths()
+def building() -> Any:
+    """The innermost recording that is open, or None."""
+    return next((r for r in reversed(state.stack) if isinstance(r, Recording)), None)
 
 
 def _infer(

@@ -11,9 +11,10 @@ import jax.numpy as jnp
 
 from minigrad.engine import Array, ShapeError, Tensor, checks, lib
 from minigrad.engine.forward import Tangents
-from minigrad.engine.masks import NOTHING, VALUE, Cotangent, either
+from minigrad.engine.masks import NOTHING, VALUE, Cotangent
 from minigrad.engine.state import state
 from minigrad.engine.tape import Tape
+from minigrad.graph.batch_sums import BatchSums
 from minigrad.graph.body import Body
 from minigrad.graph.carry import Step, matched, moving_carries, trace_step, with_tangents
 from minigrad.graph.draws import without_draws
@@ -33,21 +34,29 @@ from minigrad.graph.vmap import leading_length, slice_specs
 
 @body_op
 def _scan(
-    *arrays: Array, body: Body, carried: int, sliced: int, length: Any, reverse: bool
+    *arrays: Array, body: Body, carried: int, sliced: int, length: Any, reverse: bool, guarded: bool
 ) -> list[Array]:
-    """The inputs are `carried` parts of the carry, `sliced` arrays, and what the body captures."""
+    """The inputs are `carried` parts of the carry, `sliced` arrays, and what the body captures.
+
+    If `guarded`, the first sliced array says which steps run. The others put out zeros.
+    """
     init, xs, captured = _three(arrays, carried, sliced)
     checked = False
 
-    def step(before: Any, row: Any) -> Any:
+    def run(before: Any, row: Any) -> Any:
         nonlocal checked
         with checks.Collector() as collector:
             outputs = body.evaluate([*before[0], *row[0], *captured])
         checked = collector.status is not None
-        return (outputs[:carried], checks.first_failure(before[1], collector.status)), outputs[
-            carried:
-        ]
+        status = checks.first_failure(before[1], collector.status)
+        return (outputs[:carried], status), outputs[carried:]
 
+    def run_or_skip(before: Any, row: Any) -> Any:
+        traced_once = jax.jit(run)
+        zeros = [jnp.zeros_like(y) for y in traced_once.eval_shape(before, row)[1]]
+        return jax.lax.cond(row[0][0], traced_once, lambda *_: (before, zeros), before, row)
+
+    step = run_or_skip if guarded else run
     rows = (xs, jnp.zeros((length, 0)))  # JAX takes an unknown length only from an array
     (carry, status), ys = jax.lax.scan(step, (init, jnp.int64(0)), rows, reverse=reverse)
     checks.report(status if checked else None)
@@ -73,6 +82,7 @@ def _keeping_history(body: Body, carried: int) -> Body:
 @_scan.joint_rule
 def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) -> list[Any]:
     body, carried, sliced = params["body"], params["carried"], params["sliced"]
+    length, guarded = params["length"], params["guarded"]
     init, xs, captured = _three(inputs, carried, sliced)
     if (keeping := _keeping_history(body, carried)) is not body:
         y = apply(_scan, inputs, **params | {"body": keeping})
@@ -84,25 +94,41 @@ def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) ->
     needs = [VALUE if i in moving else NOTHING for i in range(carried)] + list(wanted[carried:])
     needs = [need if i in reached else NOTHING for i, need in enumerate(needs)]
 
+    later: dict[int, tuple[Tensor, BatchSums]] = {}  # sums that are better left until the end
+
     def step(after: Any, row: Any) -> Any:
-        (passed, totals), (carry, slices, from_ys) = after, row
+        (passed, totals), (slices, carry, from_ys) = after, row
         values = [*carry, *slices, *captured]
         parts = pull_back_through(body.replay, values, [*passed, *from_ys], needs)
         parts = [
             filled(*args) if args[2] else None for args in zip(parts, values, needs, strict=True)
         ]
         to_carry, to_slices, to_captured = _three(parts, carried, sliced)
-        return (to_carry, list(map(_add, totals, to_captured))), to_slices
+        totals, needed = list(totals), {}
+        room = 3 * _size(carry) if guarded else None  # a while_loop's limit counts only its carry
+        for i, x in enumerate(jax.tree.leaves(to_captured)):  # each step uses what is captured
+            sums = BatchSums([x])
+            cost = _size(sums.needed)
+            if _below(2 * cost, x.size) and (room is None or _below(cost, room)):
+                later[i], needed[i] = (x, sums), sums.needed
+                room = room and room - cost
+            else:
+                totals[i] = totals[i] | x if x.dtype == bool else totals[i] + x
+        return (to_carry, totals), (to_slices, needed)
 
     start = [None if part is None else Cotangent(part) for part in g[:carried]]
     start += [None] * (len(inputs) - carried)
     start = [filled(*args) if args[2] else None for args in zip(start, inputs, needs, strict=True)]
     last, _, zeros = _three(start, carried, sliced)
-    rows = (history, xs, cotangents(g[carried:], used[carried:]))
-    (to_init, to_captured), to_xs = run_scan(
-        step, (last, zeros), rows, params["length"], not params["reverse"]
+    zeros, tree = jax.tree.flatten(zeros)
+    rows = (xs, history, cotangents(g[carried:], used[carried:]))
+    (to_init, totals), (to_xs, stacked) = run_scan(
+        step, (last, zeros), rows, length, not params["reverse"], guarded
     )
-    return [*to_init, *to_xs, *to_captured]
+    for i, batches in stacked.items():
+        x, sums = later[i]
+        totals[i] = sums.finish(batches, lib.sum(xs[0]) if guarded else length)[x]
+    return [*to_init, *to_xs, *tree.unflatten(totals)]
 
 
 def _reached(body: Body, carried: int, outputs: Sequence[int]) -> set[int]:
@@ -113,9 +139,13 @@ def _reached(body: Body, carried: int, outputs: Sequence[int]) -> set[int]:
     return found
 
 
-def _add(total: Cotangent | None, part: Cotangent) -> Cotangent | None:
-    """What the body captures is used at every step, so its gradients add up."""
-    return total and Cotangent(total.value + part.value, either(total.used, part.used))
+def _size(tensors: Sequence[Tensor]) -> Any:
+    return sum(x.size for x in tensors)
+
+
+def _below(a: Any, b: Any) -> bool:
+    """Whether one size is known to be less than another."""
+    return not names_in((a, b)) and a < b
 
 
 @_scan.tangent
@@ -127,6 +157,7 @@ def _(
     sliced: int,
     length: Any,
     reverse: bool,
+    guarded: bool,
 ) -> Any:
     step, start = with_tangents(body, carried, inputs, tangents)
     rows = (_three(inputs, carried, sliced)[1], _three(tangents, carried, sliced)[1])
@@ -135,11 +166,13 @@ def _(
         carry, (_, moves) = step(carry, row)
         return carry, moves
 
-    (_, of_carry), of_ys = run_scan(tangents_only, start, rows, length, reverse)
+    (_, of_carry), of_ys = run_scan(tangents_only, start, rows, length, reverse, guarded)
     return [*of_carry, *of_ys]
 
 
-def run_scan(step: Step, init: Any, xs: Any, length: Any, reverse: bool = False) -> Any:
+def run_scan(
+    step: Step, init: Any, xs: Any, length: Any, reverse: bool = False, guarded: bool = False
+) -> Any:
     """Trace the step, and add the op that repeats it."""
     traced, carry = trace_step(step, init, [slice_specs(xs)], "scan")
     slices, body = jax.tree.leaves(xs), traced.body
@@ -147,7 +180,7 @@ def run_scan(step: Step, init: Any, xs: Any, length: Any, reverse: bool = False)
     if any(isinstance(r, Tape) and any(map(r.tracks, inputs)) for r in state.stack):
         body = _keeping_history(body, len(carry))  # which saves the rule a second run
     sizes = {"carried": len(carry), "sliced": len(slices), "length": length}
-    outputs = apply(_scan, inputs, body=body, **sizes, reverse=reverse)
+    outputs = apply(_scan, inputs, body=body, **sizes, reverse=reverse, guarded=guarded)
     return traced.rebuild(outputs[: len(traced.outputs)])
 
 

@@ -20,7 +20,7 @@ from minigrad.engine.state import setting, state
 from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Constant, renamed, same_shape
 from minigrad.graph.body import Body, freeze, limit_loops, needed_for
-from minigrad.graph.recording import Recording
+from minigrad.graph.recording import Recording, building
 from minigrad.graph.symbol import Symbol
 
 
@@ -176,6 +176,4 @@ def disable_jit() -> AbstractContextManager[None]:
 
 def runs_as_python() -> bool:
     """Whether `disable_jit` is on, and there are values to run on."""
-    if not state.plain_python:
-        return False
-    return not any(isinstance(recorder, Recording) for recorder in state.stack)
+    return state.plain_python and not building()

@@ -54,7 +54,6 @@ def _vmap(*arrays: Array, body: Body, mapped: int) -> list[Array]:
 
 @_vmap.joint_rule
 def _(g: Any, y: Any, *inputs: Tensor, body: Body, mapped: int, wanted: Any, used: Any) -> Any:
-    graph = _Slices()
     shared: Any = None  # an input that all slices share gets the sum of their gradients
     sums: Any = None
 
@@ -62,10 +61,10 @@ def _(g: Any, y: Any, *inputs: Tensor, body: Body, mapped: int, wanted: Any, use
         nonlocal shared, sums
         parts = pull_back_through(body.replay, [*slices, *inputs[mapped:]], incoming, wanted)
         shared = parts[mapped:]
-        sums = BatchSums(graph, jax.tree.leaves(shared))
+        sums = BatchSums(jax.tree.leaves(shared))
         return parts[:mapped], sums.needed
 
-    own, batches = map_slices(one, inputs[:mapped], cotangents(g, used), graph=graph)
+    own, batches = map_slices(one, inputs[:mapped], cotangents(g, used))
     return [*own, *jax.tree.map(sums.finish(batches, inputs[0].shape[0]).get, shared)]
 
 
@@ -82,10 +81,10 @@ def slice_specs(tree: Any) -> Any:
     return jax.tree.map(lambda x: make_spec(x.shape[1:], x.dtype, x.spec.weak), tree)
 
 
-def map_slices(f: Callable[..., Any], *trees: Any, graph: _Slices | None = None) -> Any:
+def map_slices(f: Callable[..., Any], *trees: Any) -> Any:
     """`f` of each slice of these trees of tensors, along their first axes, stacked."""
     leaves = jax.tree.leaves(trees)
-    traced = trace(f, *slice_specs(trees), recording=graph or _Slices())
+    traced = trace(f, *slice_specs(trees), recording=_Slices())
     outputs = apply(_vmap, leaves + traced.captured, body=traced.body, mapped=len(leaves))
     return traced.rebuild(outputs)
 

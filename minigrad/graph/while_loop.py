@@ -16,13 +16,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from minigrad.engine import Array, Tensor, checks, require
+from minigrad.engine import Array, Tensor, checks, lib, require
 from minigrad.engine.errors import GradientError
 from minigrad.engine.forward import Tangents, forward
 from minigrad.engine.state import state
 from minigrad.graph.body import Body
 from minigrad.graph.carry import Step, matched, trace_step, with_tangents
-from minigrad.graph.cond import branch
 from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import unknown
 from minigrad.graph.scan import run_scan
@@ -94,12 +93,11 @@ def _(g: Any, y: Any, go: Tensor, *inputs: Tensor, body: Body, wanted: Any, used
     room = f"_trips{body.total_steps}"  # a loop inside this one has fewer steps, so another name
 
     def as_scan(inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        def step(now: Any, _: None) -> Any:
-            count, carry = now
-            one_trip = lambda: body.replay([*carry, *inputs[carried:]])[:carried]
-            return (count + 1, branch(count < trips, one_trip, lambda: carry)), None
+        def step(carry: Any, _: Tensor) -> Any:
+            return body.replay([*carry, *inputs[carried:]])[:carried], None
 
-        return run_scan(step, (0, list(inputs[:carried])), None, unknown(room))[0][1]
+        runs = lib.arange(unknown(room)) < trips
+        return run_scan(step, list(inputs[:carried]), runs, unknown(room), guarded=True)[0]
 
     incoming = cotangents(g, used)[:carried]
     return [

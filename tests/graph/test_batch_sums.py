@@ -59,3 +59,28 @@ def test_any_number_of_slices(n):
             w, xs = mg.placeholder((5, 5)), mg.placeholder((None, 5))
             dw = mg.gradients(f(w, xs), w)
         assert_close(graph.run(dw, {w: W, xs: X[:n]}), want)
+
+
+def by_scan(w, steps=4):
+    return mg.scan(lambda h, i: (mg.tanh(w @ h + w[i]), None), X[0], mg.arange(steps))[0].sum()
+
+
+def by_while_loop(w, steps=4):
+    trip = lambda s: (s[0] + 1, mg.tanh(w @ s[1] + w[s[0]]))
+    return mg.while_loop(lambda s: s[0] < steps, trip, (0, X[0]))[1].sum()
+
+
+@both_ways
+@pytest.mark.parametrize("steps", [0, 4])
+@pytest.mark.parametrize("loop", [by_scan, by_while_loop])
+def test_loops_sum_over_their_steps_in_the_same_way(run, loop, steps, monkeypatch):
+    monkeypatch.setitem(globals(), "X", rng.normal(size=(1, 12)))
+    w = rng.normal(size=(12, 12)) / 3
+
+    def both(lib, f):
+        loss = lambda w: f(w * w if lib is jax else mg.square(w), steps)
+        return lib.value_and_grad(lambda w: (lib.grad(loss)(w) ** 2).sum())
+
+    want = jax.jit(both(jax, mg.to_jax(by_scan)))(w)
+    assert_close(run(both(mg, loop))(w), want, atol=1e-11)
+    assert_close(run(mg.jacfwd(mg.grad(loop)))(w), jax.hessian(mg.to_jax(by_scan))(w), atol=1e-11)
