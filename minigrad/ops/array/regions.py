@@ -85,12 +85,14 @@ class Region:
         old = self._thinned(box)
         values = _fitted(values, old[self.within].shape, x.dtype)
         if not self.arrays:  # all of `old`, in another shape
-            new = old + values.reshape(old.shape) if add else values.reshape(old.shape)
+            new = values.reshape(old.shape)
         elif add:
             new = old.at[self.within].add(values)
         else:
             new = old.at[self._last_writes(old.shape)].set(values, mode="drop")
-        if new.shape != box.shape:
+        if add and not self.arrays:
+            new = box + self._spread(new)
+        elif new.shape != box.shape:
             new = jnp.where(self._spread(jnp.ones(new.shape, bool)), self._spread(new), box)
         else:
             new = self._turned(new)

@@ -23,6 +23,8 @@ from minigrad.engine import (
 )
 from minigrad.engine.masks import Cotangent
 from minigrad.ops.array import astype, reshape, where
+from minigrad.ops.array.arguments import is_unknown
+from minigrad.ops.math.axes import in_used_rows
 
 
 @example(reals(2, 3), 1, False, 1)
@@ -134,6 +136,33 @@ def _(g: Tensor, y: Tensor, x: Tensor, axis: int, reverse: bool, used: Tensor | 
         x = where(used, x, 1)
     gradient = _carry_back(g, x, axis, reverse) * lag(y, axis, reverse, 1)
     return Cotangent(gradient if used is None else where(used, gradient, 0), used)
+
+
+@example(reals(2, 5), 1)
+@op(READS_MASK)
+def other_factors(x: Array, axis: int) -> Array:
+    """For each element, the product of the others along an axis: the slopes of `prod`.
+
+    >>> mg.registry()["other_factors"]([5.0, 0.0, 7.0], 0)
+    tensor([ 0., 35.,  0.])
+    """
+    n = x.shape[axis]
+    if is_unknown(n) or n < 2:  # for an unknown length, only the shape is asked for
+        return jnp.ones_like(x)
+    # Pair the elements off. Each then needs its partner, and the product of the other pairs.
+    a, b, odd = jnp.split(x, [n // 2, n // 2 * 2], axis)
+    pairs = other_factors.kernel(jnp.concatenate([a * b, odd], axis), axis)
+    outside, of_odd = jnp.split(pairs, [n // 2], axis)
+    return jnp.concatenate([outside * b, outside * a, of_odd], axis)
+
+
+@other_factors.rule
+def _(g: Tensor, y: Tensor, x: Tensor, axis: int, used: Tensor | None) -> Cotangent:
+    # y is the product of the factors before each element, times that of those after it.
+    before, after = (cumprod(x, axis, exclusive=True, reverse=r) for r in (False, True))
+    from_later = lag(linear_recurrence(x, g * after, axis, True), axis, True, 0)
+    from_earlier = lag(linear_recurrence(x, g * before, axis, False), axis, False, 0)
+    return in_used_rows(before * from_later + after * from_earlier, used, axis)
 
 
 @example(reals(2, 3), reals(2, 3), 1, True)

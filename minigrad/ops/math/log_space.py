@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import jax
 import jax.numpy as jnp
-from jax.scipy import special
 
 from minigrad.engine import (
     ELEMENTWISE,
@@ -30,6 +29,14 @@ from minigrad.ops.math.axes import in_used_rows, kept
 def _gap(a: Array, b: Array) -> Array:
     """`a - b`, where two terms of +inf tie and one of -inf is infinitely far behind."""
     return jnp.where(a == -jnp.inf, a, jnp.where((a == jnp.inf) & (a == b), 0, a - b))
+
+
+def _terms(x: Array, axis: Axis) -> tuple[Array, Array, Array]:
+    """The largest of `x`, each `exp(x)` relative to that one's, and their sum."""
+    x = x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(float)
+    top = jax.lax.stop_gradient(jnp.max(x.real, axis, keepdims=True, initial=-jnp.inf))
+    terms = jnp.exp(_gap(x, top))
+    return top, terms, jnp.sum(terms, axis, keepdims=True)
 
 
 @example(reals(2, 1), reals(3))
@@ -79,7 +86,9 @@ def logsumexp(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
     >>> mg.logsumexp([1000.0, 1000.0, -np.inf])
     tensor(1000.69314718)
     """
-    return special.logsumexp(x, axis, keepdims=keepdims)
+    top, _, total = _terms(x, axis)  # as in the rule, so that in a graph XLA works them out once
+    y = top + jnp.log(total)
+    return y if keepdims else jnp.squeeze(y, axis)
 
 
 @logsumexp.rule
@@ -95,8 +104,7 @@ def exp_shares(x: Array, axis: Axis = None) -> Array:
     >>> mg.registry()["exp_shares"]([1e17, 1e17, -np.inf])
     tensor([0.5, 0.5, 0. ])
     """
-    terms = jnp.exp(_gap(x, jnp.max(x.real, axis, keepdims=True, initial=-jnp.inf)))
-    total = jnp.sum(terms, axis, keepdims=True)
+    _, terms, total = _terms(x, axis)
     return terms / jnp.where(total == 0, 1, total)
 
 

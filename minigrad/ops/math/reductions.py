@@ -11,7 +11,7 @@ from minigrad.engine import MOVES, REDUCES, SELECTS, Array, Axis, Tensor, exampl
 from minigrad.ops.array import broadcast_to, reshape, transpose, where
 from minigrad.ops.math.arithmetic import promoted
 from minigrad.ops.math.axes import axes_of, count, kept
-from minigrad.ops.math.cumulative import cumprod
+from minigrad.ops.math.cumulative import other_factors
 from minigrad.ops.math.logic import isnan
 
 
@@ -50,10 +50,9 @@ def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
 
 
 def _product_of_others(x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """For each element, the product of those before it times the product of those after it."""
+    """`other_factors`, over any number of axes."""
     if len(axes) == 1:
-        before = cumprod(x, axes[0], exclusive=True)
-        return before * cumprod(x, axes[0], exclusive=True, reverse=True)
+        return other_factors(x, axes[0])
     order = [*axes, *(i for i in range(x.ndim) if i not in axes)]
     moved = transpose(x, order)
     merged = reshape(moved, (count(x, axes), *moved.shape[len(axes) :]))
@@ -86,4 +85,5 @@ def min(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
 @min.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
     winners = (x == kept(y, x, axis)) | isnan(x)
-    return where(winners, kept(g, x, axis) / sum(winners, axis, keepdims=True), 0)
+    ties = sum(winners, axis, jnp.promote_types(g.dtype, np.float32), keepdims=True)
+    return where(winners, kept(g, x, axis) / ties, 0)
