@@ -31,7 +31,7 @@ class _UserOp(Op):
 
         self.kernel, self._read = guarded, read
 
-    def _apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any], tidy: bool = False) -> Any:
         if not self._snapshot.holds():  # a global has changed, so the compiled kernel is stale
             self._snapshot = Snapshot(Surroundings(self.definitions[0]))
             self._version += 1

@@ -64,7 +64,7 @@ def _run(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
         values.append(x._value)
         specs.append(x.spec)
     kernel = kernel_for(op, params, specs)
-    arrays = kernel.run(values)
+    arrays = kernel.run(*values)
     if kernel.single:
         return Node(op, inputs, params, Tensor(arrays[0], kernel.specs[0]))
     return Node(op, inputs, params, tuple(map(Tensor, arrays, kernel.specs)))

@@ -44,7 +44,7 @@ def fused(
         values = []
         for i in compiled.reads:
             values.append(tensors[i]._value)
-        for i, value in enumerate(program.run(values)):
+        for i, value in enumerate(program.run(*values)):
             tensors.append(Tensor(value, program.specs[i]))
     tensors.append(None)
     results = []

@@ -28,6 +28,8 @@ class Program:
         self.jitted = self._jit()
         results = self.jitted.eval_shape(*[spec.struct() for spec in specs])
         self.specs = [spec_of(x) for x in (results[:-1] if self.checked else results)]
+        if not self.checked:
+            self.run = self.jitted  # type: ignore[method-assign]  # nothing is left to do after it
 
     def _jit(self) -> Any:
         def program(*arrays: Any) -> list[Any]:
@@ -40,10 +42,10 @@ class Program:
         program.__name__ = self.name
         return jax.jit(program)
 
-    def run(self, arrays: Sequence[Any]) -> list[Any]:
+    def run(self, *arrays: Any) -> list[Any]:
         """The results, as a list. Raises if one of the program's checks failed."""
         results = self.jitted(*arrays)
-        while self.checked and checks.needs_retry(results.pop(), self.capacities):
+        while checks.needs_retry(results.pop(), self.capacities):
             self.jitted = self._jit()
             results = self.jitted(*arrays)
         return results

@@ -111,16 +111,15 @@ class Op(Function):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.invoke(args, kwargs)
 
-    def invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self._front(*args, **kwargs) if self._front else self._apply(args, kwargs)
+    def invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any], tidy: bool = False) -> Any:
+        if self._front and not tidy:
+            return self._front(*args, **kwargs)
+        inputs, params = self._bind.sort(args, kwargs)
+        return dispatch(state.overrides.get(self, self), inputs, params).result
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:
         """Call the op with its kernel's arguments."""
-        return self._apply(args, kwargs)
-
-    def _apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        inputs, params = self._bind.sort(args, kwargs)
-        return dispatch(state.overrides.get(self, self), inputs, params).result
+        return self.invoke(args, kwargs, tidy=True)
 
     def call(self, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Any:
         """Call this very op, whatever is overridden, on arguments that are sorted already."""
