@@ -11,6 +11,7 @@ import jax
 
 from minigrad.engine import Array, Tensor
 from minigrad.engine.forward import Tangents, forward
+from minigrad.engine.kernels import Program, kernel_for
 from minigrad.graph.body import Body
 from minigrad.graph.tracing import (
     apply,
@@ -54,6 +55,12 @@ def call_body(
 ) -> tuple[Tensor, ...]:
     """Run a body on tensors, as one step of any tape or graph."""
     return apply(call, inputs, body=body, label=label, recompute=recompute)
+
+
+def program_for(body: Body, inputs: Sequence[Tensor], label: str) -> Program:
+    """The program that `call_body` runs."""
+    params = {"body": body, "label": label, "recompute": False}
+    return kernel_for(call, params, [x.spec for x in inputs])
 
 
 def call_traced(f: Callable[[], Any], label: str, recompute: bool = False) -> Any:

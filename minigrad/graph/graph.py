@@ -15,7 +15,6 @@ import numpy as np
 
 from minigrad.engine import NO_GRADIENT, Array, Op, Tensor, as_tensor, lib, require
 from minigrad.engine.backward import gradients_of, plan
-from minigrad.engine.kernels import kernel_for
 from minigrad.engine.listing import call_text
 from minigrad.engine.masks import VALUE
 from minigrad.engine.spec import make_spec
@@ -23,7 +22,7 @@ from minigrad.engine.state import setting, state
 from minigrad.engine.tape import check_source, seeds_for
 from minigrad.graph import passes
 from minigrad.graph.body import Body, freeze, limit_loops, needed_for
-from minigrad.graph.call import call, call_body
+from minigrad.graph.call import call_body, program_for
 from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import Lengths, names_in, substitute
 from minigrad.graph.recording import PLACEHOLDER, Recording, building
@@ -114,9 +113,8 @@ class Graph(Recording):
                 fed[x] = np.broadcast_to(np.zeros((), x.dtype), x.shape)
         wanted = self.results() if fetches is None else jax.tree.leaves(fetches)
         body, inputs = self._prepare(wanted, fed)
-        params = {"body": body, "label": "graph", "recompute": False}
-        kernel = kernel_for(call, params, [x.spec for x in inputs])
-        return kernel.jitted.lower(*[x.spec.struct() for x in inputs]).as_text()
+        program = program_for(body, inputs, "graph")
+        return program.jitted.lower(*[x.spec.struct() for x in inputs]).as_text()
 
     def results(self) -> list[Tensor]:
         """The leaves of `outputs`; for a graph built by hand, the tensors that no node uses."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -12,9 +13,10 @@ import jax
 
 from minigrad.engine import Tensor, as_tensor
 from minigrad.engine.dispatch import wrap
+from minigrad.engine.kernels import Program
 from minigrad.engine.state import state
 from minigrad.engine.tensor import Constant
-from minigrad.graph.call import call_body
+from minigrad.graph.call import call_body, program_for
 from minigrad.graph.draws import without_draws
 from minigrad.graph.snapshot import Snapshot, exactly
 from minigrad.graph.surroundings import Surroundings
@@ -23,25 +25,48 @@ from minigrad.graph.tracing import Trace, runs_as_python, tensors, trace
 _SIGNATURES_KEPT = 64  # for each jitted function
 
 
+class _Entry:
+    """A trace, with a snapshot of what it could see."""
+
+    def __init__(self, traced: Trace, snapshot: Snapshot) -> None:
+        self.traced, self.snapshot = traced, snapshot
+        self._has_keys = any(y.spec.is_key for y in traced.outputs)
+        self._program: Callable[[], Program | None] = lambda: None  # weak: the cache owns it
+
+    def call(self, arguments: list[Tensor], label: str) -> Any:
+        """Run the trace. With nobody recording, it need not pass through `dispatch`."""
+        traced = self.traced
+        inputs = arguments + traced.captured
+        if state.stack or self._has_keys:
+            for x in traced.read:
+                x.read(f"The jitted function '{label}'")
+            return traced.rebuild(call_body(traced.body, inputs, label))
+        if (program := self._program()) is None:
+            program = program_for(traced.body, inputs, label)
+            self._program = weakref.ref(program)
+        arrays = program.run(*[x._value for x in inputs])
+        return traced.tree.unflatten(map(Tensor, arrays, program.specs))
+
+
 class _Traces:
-    """One function's traces, by signature, each with a snapshot of what it could see."""
+    """One function's traces, by signature."""
 
     def __init__(self) -> None:
-        self.entries: dict[Hashable, tuple[Trace, Snapshot]] = {}
+        self.entries: dict[Hashable, _Entry] = {}
         self.lock = threading.Lock()
 
-    def add(self, key: Hashable, f: Callable[..., Any], specs: Any, roots: Sequence[Any]) -> Trace:
+    def add(self, key: Hashable, f: Callable[..., Any], specs: Any, roots: Sequence[Any]) -> _Entry:
         """Trace `f`. If this is not the first time, its numbers are the kind that change."""
         before = Surroundings(*roots)
         traced = trace(without_draws(f, before), *specs, literals=key not in self.entries)
         traced.captured = list(map(_kept_on_device, traced.captured))
-        snapshot = Snapshot(Surroundings(*roots), before)
+        entry = _Entry(traced, Snapshot(Surroundings(*roots), before))
         with self.lock:
             self.entries.pop(key, None)
-            self.entries[key] = traced, snapshot
+            self.entries[key] = entry
             if len(self.entries) > _SIGNATURES_KEPT:
                 del self.entries[next(iter(self.entries))]
-        return traced
+        return entry
 
 
 def _kept_on_device(x: Tensor) -> Tensor:
@@ -87,14 +112,12 @@ def jit(
         if (state.stack or state.plain_python) and _runs_inline():
             return tensors(_call(f, static, tree, *tensors(inputs)))
         key = (tree, static, *[x.spec for x in inputs], *state.overrides.values())
-        traced, snapshot = traces.entries.get(key, (None, None))
-        if not (traced and snapshot and snapshot.holds()):
+        entry = traces.entries.get(key)
+        if entry is None or not entry.snapshot.holds():
             function, specs = functools.partial(_call, f, static, tree), [x.spec for x in inputs]
             roots = [f, static, tree, *state.overrides.values()]
-            traced = traces.add(key, function, specs, roots)
-        for x in traced.read:
-            x.read(f"The jitted function '{label}'")
-        return traced.rebuild(call_body(traced.body, inputs + traced.captured, label))
+            entry = traces.add(key, function, specs, roots)
+        return entry.call(inputs, label)
 
     return jitted
 
