@@ -61,6 +61,9 @@ def plot_error(
         raise ValueError("steps are two or more positive numbers, such as np.logspace(-12, 0).")
     precisions = sorted(set(precisions), reverse=True)
     curves = {(m, d): slope.errors(m, steps, np.dtype(d)) for d in precisions for m in methods}
+    main_curves = {method: curves[method, precisions[0]] for method in methods}
+    most_exact = main_curves[max(methods, key=lambda m: (m != "complex", ORDERS[m]))]
+    level = plateau(most_exact, slope.error(0.0))
 
     with style():
         ax = axes_or_new(ax, (7.2, 5.0))
@@ -75,20 +78,18 @@ def plot_error(
                     errors,
                     **look,
                     **({"linewidth": _WIDTHS.get(method, 1.8)} if main else _LESSER),
-                    markevery=[place],
+                    markevery=[] if level else [place],  # on a plateau no step is best
                     label=f"{method}, {dtype}",
                 )
             if main:
                 said = "not usable here" if place is None else f"best at h = {steps[place]:.0e}"
-                keys.append(Line2D([], [], **look, label=f"{NAMES[method]}: {said}"))
+                label = NAMES[method] if level and place is not None else f"{NAMES[method]}: {said}"
+                keys.append(Line2D([], [], **look, label=label))
         for dtype in precisions[1:]:
             ran = any(np.isfinite(curves[method, dtype]).any() for method in methods)
             label = f"the same in {dtype}" if ran else f"f does not run in {dtype}"
             keys.append(Line2D([], [], color=INK, linestyle="--", linewidth=1, label=label))
         keys.append(_mark_jax(ax, slope))
-        main_curves = {method: curves[method, precisions[0]] for method in methods}
-        most_exact = main_curves[max(methods, key=lambda m: (m != "complex", ORDERS[m]))]
-        level = plateau(most_exact, slope.error(0.0))
         if level:
             ax.set_title(f"A plateau at {level:.1g}: a wrong rule, or a kink")
         else:

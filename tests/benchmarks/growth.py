@@ -3,6 +3,7 @@
 import threading
 import time
 
+import jax
 import psutil
 
 import minigrad as mg
@@ -37,6 +38,7 @@ WORK = {
 
 def measure(name, *args):
     """Seconds per call, and how far the process grew, compiling included, in MB."""
+    jax.jit(jax.numpy.sin)(1.0)  # loading the compiler is no part of the work
     call, process, done = WORK[name][0](*args), psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 

@@ -145,3 +145,12 @@ print([m for m in ("matplotlib", "ipywidgets", "pygraphviz") if m in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
     assert done.stdout.splitlines() == ["['jax_enable_x64']", "[]"], done.stderr
+
+
+def test_a_float_behaves_alike_however_often_it_is_used():
+    x = mg.ones(2, np.float32)
+    by_jax = jax.jit(mg.to_jax(lambda x: sum(x * 0.375 for _ in range(40))))
+    assert by_jax(np.float32(1)) == 15
+    for _ in range(40):
+        assert (x * 0.375).dtype == np.float32 and mg.tensor(0.375) == 0.375
+        assert 1 / mg.tensor(0.0) == np.inf and 1 / mg.tensor(-0.0) == -np.inf
