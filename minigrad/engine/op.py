@@ -112,10 +112,13 @@ class Op(Function):
         return self.invoke(args, kwargs)
 
     def invoke(self, args: tuple[Any, ...], kwargs: dict[str, Any], tidy: bool = False) -> Any:
+        """The call itself. Arguments that are `tidy` are the kernel's, and skip the front."""
         if self._front and not tidy:
             return self._front(*args, **kwargs)
         inputs, params = self._bind.sort(args, kwargs)
-        return dispatch(state.overrides.get(self, self), inputs, params).result
+        if override := state.overrides.get(self):
+            return override.call(inputs, params)
+        return dispatch(self, inputs, params).result
 
     def apply(self, *args: Any, **kwargs: Any) -> Any:
         """Call the op with its kernel's arguments."""

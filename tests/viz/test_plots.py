@@ -45,7 +45,9 @@ def test_a_wrong_rule_is_a_plateau_and_as_far_from_jax():
     _, given = plt.subplots()
     ax = mg.viz.plot_error(square_with(lambda g, y, x: g * 2.001 * x), 3, given, dtypes=np.float64)
     assert ax is given and ax.get_title().startswith("A plateau at 0.0005")
-    steps, errors, _ = curve(ax, "central, float64")
+    (line,) = [line for line in ax.lines if line.get_label() == "central, float64"]
+    steps, errors = line.get_data()
+    assert line.get_markevery() == [] and "best" not in legend(ax)
     np.testing.assert_allclose(errors[steps > 1e-8], 0.001 / 2.001, rtol=1e-3)
     assert "jax.grad: 5e-04 away" in legend(ax) and "complex step: not usable" in legend(ax)
 
