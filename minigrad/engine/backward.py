@@ -65,7 +65,7 @@ def sweep(
                 continue
             state.origin = node
             if can_fuse(node) and not observe:
-                outgoing = fused(pull_back, node, incoming, wanted)
+                outgoing = fused(pull_back, node, incoming, wanted, steps)
             else:
                 outgoing = pull_back(node, incoming, wanted)
             for i, part in enumerate(outgoing):
