@@ -105,13 +105,13 @@ def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) ->
         ]
         to_carry, to_slices, to_captured = _three(parts, carried, sliced)
         totals, needed = list(totals), {}
-        room = 3 * _size(carry) if guarded else None  # a while_loop's limit counts only its carry
+        room = 3 * _size(carry)  # so that a loop's memory stays in proportion to its carry
         for i, x in enumerate(jax.tree.leaves(to_captured)):  # each step uses what is captured
             sums = BatchSums([x])
             cost = _size(sums.needed)
-            if _below(2 * cost, x.size) and (room is None or _below(cost, room)):
+            if _below(2 * cost, x.size) and _below(cost, room):
                 later[i], needed[i] = (x, sums), sums.needed
-                room = room and room - cost
+                room -= cost
             else:
                 totals[i] = totals[i] | x if x.dtype == bool else totals[i] + x
         return (to_carry, totals), (to_slices, needed)
