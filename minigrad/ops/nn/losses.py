@@ -21,7 +21,7 @@ from minigrad.engine import (
     reals,
     require,
 )
-from minigrad.ops.array import expand_dims
+from minigrad.ops.array import arange, expand_dims, moveaxis
 from minigrad.ops.math import square
 from minigrad.ops.nn.activations import floating, sigmoid
 from minigrad.ops.nn.probabilities import balanced, log_softmax, softmax
@@ -122,7 +122,8 @@ def sparse_softmax_cross_entropy(logits: Array, labels: Array, axis: int = -1) -
 @sparse_softmax_cross_entropy.rule
 def _(g: Tensor, y: Tensor, logits: Tensor, labels: Tensor, axis: int) -> Tensor:
     p = softmax(logits, axis)
-    wanted = one_hot(labels, logits.shape[axis], dtype=p.dtype, axis=axis)
+    # This is one_hot(labels), without checking their range a second time.
+    wanted = moveaxis(expand_dims(labels, -1) == arange(logits.shape[axis]), -1, axis)
     return expand_dims(g, axis) * balanced(p - wanted, p, axis)
 
 
