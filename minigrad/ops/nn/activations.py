@@ -167,7 +167,7 @@ def _(g: Tensor, y: Tensor, x: Tensor) -> Tensor:
 @example(reals(2, 3))
 @op(ELEMENTWISE)
 def soft_sign(x: Array) -> Array:
-    """x / (1 + |x|).
+    """`x / (1 + abs(x))`.
 
     >>> mg.nn.soft_sign(3.0)
     tensor(0.75)

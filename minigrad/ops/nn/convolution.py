@@ -36,7 +36,7 @@ def conv(
 ) -> Array:
     """Slide the filter `w` over `x`, without flipping it, and sum the products at each stop.
 
-    `x` is (batch, *spatial, in) and `w` is (*window, in / groups, out). `padding` is "VALID"
+    `x` is `(batch, *spatial, in)` and `w` is `(*window, in / groups, out)`. `padding` is "VALID"
     (none), "SAME" (enough for ceil(length / stride) outputs), or a number of zeros: one for all
     sides, or a number or (before, after) for each spatial axis.
 
@@ -76,7 +76,7 @@ def conv_transpose(
 ) -> Array:
     """The gradient of `conv` with respect to its data: each element adds a copy of the filter.
 
-    `w` is (*window, out / groups, in). With a stride, `conv` takes data of several lengths to the
+    `w` is `(*window, out / groups, in)`. With a stride, `conv` takes data of several lengths to the
     same length. `lengths` chooses the result's spatial axes among them; by default "SAME" gives
     `stride` times those of `x`.
 
