@@ -1,13 +1,12 @@
 """Gradients of a few models in float32, beside JAX, PyTorch and autograd."""
 
 import statistics
-import time
 
 import numpy as np
 
 import minigrad as mg
 from tests.benchmarks import models
-from tests.benchmarks.timing import duration, finish, header, in_new_process, race, ratio, row
+from tests.benchmarks.timing import duration, header, in_new_process, race, ratio, row, seconds
 
 MODELS = {
     "250 elementwise ops on 16 numbers": models.chain,
@@ -17,14 +16,8 @@ MODELS = {
 }
 
 
-def timed(f):
-    start = time.perf_counter()
-    finish(f())
-    return [time.perf_counter() - start]
-
-
 def first_gradient(library):
-    return timed(models.gradient_call(library, models.small_mlp))
+    return [seconds(models.gradient_call(library, models.small_mlp))]
 
 
 def first_check(library):
@@ -40,7 +33,7 @@ def first_check(library):
 
     if library == "PyTorch":
         import torch
-    return timed(check)
+    return [seconds(check)]
 
 
 def report(name, times):

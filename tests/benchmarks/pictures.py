@@ -1,20 +1,13 @@
 """How long a drawing takes, and a move of each of a widget's sliders."""
 
 import statistics
-import time
 
 import ipywidgets
 import numpy as np
 
 import minigrad as mg
 from tests.benchmarks import models
-from tests.benchmarks.timing import duration, header, row
-
-
-def seconds(f, *args):
-    start = time.perf_counter()
-    f(*args)
-    return time.perf_counter() - start
+from tests.benchmarks.timing import duration, header, row, seconds
 
 
 def drawings(ops):

@@ -26,6 +26,13 @@ def require_agreement(results):
             assert error < (2e-3 if a.dtype == np.float32 else 1e-8), f"{name} differs by {error}"
 
 
+def seconds(f, *args):
+    """How long one call takes, until its result is ready."""
+    start = time.perf_counter()
+    finish(f(*args))
+    return time.perf_counter() - start
+
+
 def settle(pause=0.005):
     """Wait until the process is idle. BLAS threads spin for a while after their last work."""
     for _ in range(100):

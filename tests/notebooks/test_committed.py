@@ -56,7 +56,6 @@ def test_it_holds_no_widget_state_timings_or_foreign_kernel(path):
 
 
 def test_refreshing_twice_gives_the_same_file(tmp_path):
-    pytest.importorskip("nbclient")
     sources = ["import ipywidgets\nipywidgets.IntSlider()", "print(6 * 7)", "print(6 * 7)"]
     path, texts = tmp_path / "a lesson.ipynb", []
     for _ in range(2):

@@ -13,6 +13,7 @@ from jax.custom_batching import custom_vmap
 from minigrad.engine import Array, Tensor, reals, shaped
 from minigrad.engine.examples import Draw
 from minigrad.ops.array import eye
+from minigrad.ops.math.arithmetic import floats
 
 # For kernels.
 
@@ -32,11 +33,6 @@ def matrices(a: Array, *, square: bool = False, complex_too: bool = False) -> Ar
     if jnp.finfo(a.dtype).bits < 32:
         raise TypeError(f"{a.dtype} is too coarse. Write a.astype(np.float32)")
     return a
-
-
-def floats(x: Array) -> Array:
-    """Integers become float64, as in NumPy."""
-    return x if jnp.issubdtype(x.dtype, np.inexact) else x.astype(float)
 
 
 def system(a: Array, b: Array) -> tuple[Array, Array]:

@@ -27,10 +27,10 @@ from minigrad.engine import (
     reals,
 )
 from minigrad.ops.array import concatenate, expand_dims, moveaxis, where
-from minigrad.ops.linalg.common import floats, repaired
+from minigrad.ops.linalg.common import repaired
 from minigrad.ops.linalg.spectra import svdvals
 from minigrad.ops.math import conj, sign
-from minigrad.ops.math.arithmetic import xdivy
+from minigrad.ops.math.arithmetic import floats, xdivy
 
 _MATRIX_ORDERS = (None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)
 

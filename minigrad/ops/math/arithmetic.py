@@ -27,6 +27,11 @@ from minigrad.ops.array import astype, where
 from minigrad.ops.math.division import quotient
 
 
+def floats(x: Array) -> Array:
+    """Integers become float64, as in NumPy."""
+    return x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(float)
+
+
 def promoted(x: Tensor, y: Tensor) -> Tensor:
     """An operand in the dtype of the result `y`, so that a rule works at the result's precision."""
     gives_way = x.spec.weak and x.spec.is_complex == y.spec.is_complex

@@ -23,6 +23,7 @@ from minigrad.engine import (
 )
 from minigrad.engine.masks import Cotangent
 from minigrad.ops.array import where
+from minigrad.ops.math.arithmetic import floats
 from minigrad.ops.math.axes import in_used_rows, kept
 
 
@@ -33,7 +34,7 @@ def _gap(a: Array, b: Array) -> Array:
 
 def _terms(x: Array, axis: Axis) -> tuple[Array, Array, Array]:
     """The largest of `x`, each `exp(x)` relative to that one's, and their sum."""
-    x = x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(float)
+    x = floats(x)
     top = jax.lax.stop_gradient(jnp.max(x.real, axis, keepdims=True, initial=-jnp.inf))
     terms = jnp.exp(_gap(x, top))
     return top, terms, jnp.sum(terms, axis, keepdims=True)
