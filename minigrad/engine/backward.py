@@ -63,10 +63,10 @@ def sweep(
                 incoming.append(totals.get(y) if y in sources else totals.pop(y, None))
             if not any(incoming):
                 continue
-            state.origin = node
             if can_fuse(node) and not observe:
                 outgoing = fused(pull_back, node, incoming, wanted, steps)
             else:
+                state.origin = node
                 outgoing = pull_back(node, incoming, wanted)
             for i, part in enumerate(outgoing):
                 if part:
@@ -79,7 +79,7 @@ def sweep(
 def accumulate(totals: dict[Tensor, Cotangent], x: Tensor, part: Cotangent) -> None:
     """A tensor that is used twice gets the sum of both contributions."""
     if total := totals.get(x):
-        part = Cotangent(total.value + part.value, masks.either(total.used, part.used))
+        part = Cotangent(lib.add.call((total.value, part.value), {}), masks.either(total.used, part.used))
     totals[x] = part
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from minigrad.engine.dispatch import Inline, Node, unwrap, wrap
-from minigrad.engine.kernels import Program, cache
+from minigrad.engine.kernels import Cached, Program, cache
 from minigrad.engine.masks import Cotangent, like_result
 from minigrad.engine.state import state
 from minigrad.engine.tensor import Tensor
@@ -89,7 +89,7 @@ def _compile_together(step: StepFunction, first: Derivatives, steps: Sequence[An
             expected |= zip(node.inputs, parts, strict=False)
 
 
-class _CompiledStep:
+class _CompiledStep(Cached):
     """A step's program, which tensors it `reads`, and the `places` of its results.
 
     Places count through the given tensors and then the program's results; -1 is None.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import threading
+import time
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -18,8 +18,17 @@ from minigrad.engine.state import setting
 if TYPE_CHECKING:
     from minigrad.engine.op import Op
 
+_SHORT_WAIT = 100e-6  # seconds
+clock = itertools.count()
 
-class Program:
+
+class Cached:
+    """What the cache holds. Whoever uses one without asking the cache sets `last_used`."""
+
+    weight = last_used = 0
+
+
+class Program(Cached):
     """A function of JAX arrays with fixed specs. It is traced now and compiled when first run."""
 
     def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], name: str) -> None:
@@ -45,17 +54,16 @@ class Program:
     def run(self, *arrays: Any) -> list[Any]:
         """The results, as a list. Raises if one of the program's checks failed."""
         results = self.jitted(*arrays)
-        while checks.needs_retry(results.pop(), self.capacities):
+        return self.run(*arrays) if self.needs_retry(results.pop()) else results
+
+    def needs_retry(self, status: Any) -> bool:
+        """Wait for a run's status, and raise what it says. If it asks for room, make that."""
+        deadline = time.perf_counter() + _SHORT_WAIT
+        while not status.is_ready() and time.perf_counter() < deadline:
+            pass  # a small program ends in less time than a sleeping thread takes to wake
+        if retry := checks.needs_retry(status, self.capacities):
             self.jitted = self._jit()
-            results = self.jitted(*arrays)
-        return results
-
-
-@dataclass(slots=True)
-class _Entry:
-    program: Any
-    weight: int
-    last_used: int
+        return retry
 
 
 class Cache:
@@ -69,23 +77,22 @@ class Cache:
     HEAVIEST = 40
 
     def __init__(self) -> None:
-        self.entries: dict[Hashable, _Entry] = {}
-        self._clock = itertools.count()
+        self.entries: dict[Hashable, Cached] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
         """The program under this key, or None."""
-        if entry := self.entries.get(key):
-            entry.last_used = next(self._clock)
-            return entry.program
-        return None
+        program = self.entries.get(key)
+        if program is not None:
+            program.last_used = next(clock)
+        return program
 
-    def put(self, key: Hashable, program: Any, params: dict[str, Any]) -> None:
+    def put(self, key: Hashable, program: Cached, params: dict[str, Any]) -> None:
         """Keep a program for an op with these params. If that is too many, drop the oldest."""
         steps = sum(getattr(value, "total_steps", 0) for value in params.values())
-        weight = min(1 + steps // 8, self.HEAVIEST)
+        program.weight, program.last_used = min(1 + steps // 8, self.HEAVIEST), next(clock)
         with self._lock:
-            self.entries[key] = _Entry(program, weight, next(self._clock))
+            self.entries[key] = program
             excess = sum(entry.weight for entry in self.entries.values()) - self.BUDGET
             while excess > 0:
                 oldest, _ = min(self.entries.items(), key=lambda item: item[1].last_used)

@@ -53,7 +53,7 @@ class Binder:
         """The inputs as a tuple of tensors, and the params by name."""
         if self.usual is not None and not kwargs and len(args) == len(self.inputs):
             for x in args:
-                if type(x) is not Tensor:
+                if not isinstance(x, Tensor):
                     return tuple(map(as_tensor, args)), self.usual
             return args, self.usual
         given = dict(zip(self.positional, args, strict=False), **kwargs)

@@ -13,7 +13,7 @@ import jax
 
 from minigrad.engine import Tensor, as_tensor
 from minigrad.engine.dispatch import wrap
-from minigrad.engine.kernels import Program
+from minigrad.engine.kernels import Program, clock
 from minigrad.engine.state import state
 from minigrad.engine.tensor import Constant
 from minigrad.graph.call import call_body, program_for
@@ -44,8 +44,13 @@ class _Entry:
         if (program := self._program()) is None:
             program = program_for(traced.body, inputs, label)
             self._program = weakref.ref(program)
-        arrays = program.run(*[x._value for x in inputs])
-        return traced.tree.unflatten(map(Tensor, arrays, program.specs))
+        arrays = program.jitted(*[x._value for x in inputs])
+        # This is `program.run`, with the rest of the work done while it runs.
+        program.last_used = next(clock)
+        result = traced.tree.unflatten(map(Tensor, arrays, program.specs))
+        if program.checked and program.needs_retry(arrays[-1]):
+            return self.call(arguments, label)
+        return result
 
 
 class _Traces:

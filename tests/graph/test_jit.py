@@ -246,3 +246,14 @@ def test_a_generator_passed_to_vmap_and_a_seeded_one_in_a_graph():
     with pytest.raises(RuntimeError, match="generator"):
         mg.vmap(lambda x, rng: x + rng.normal(), (0, None))(np.ones(2), MAKE(0))
     assert len(mg.to_graph(lambda x: x + MAKE(0).normal(), 1.0).nodes) == 2
+
+
+def test_a_program_in_use_outlives_newer_kernels(monkeypatch):
+    monkeypatch.setattr(kernels.Cache, "BUDGET", 3)
+    f, x = mg.jit(lambda x: x * 2), mg.ones(3)
+    f(x)
+    (program,) = [p for key, p in kernels.cache.entries.items() if key[0].__name__ == "call"]
+    for n in range(11, 17):
+        mg.negative(np.ones(n))
+        f(x)
+    assert program in kernels.cache.entries.values()
