@@ -34,10 +34,8 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Ten
     """A binary operator. It declines what is no array, so that `x == None` is False."""
 
     def operator(self: Tensor, other: Any) -> Tensor:
-        if type(other) is not Tensor:
-            if not isinstance(other, _OPERANDS) and not interop.is_array_like(other):
-                return NotImplemented
-            other = as_tensor(other)
+        if not isinstance(other, _OPERANDS) and not interop.is_array_like(other):
+            return NotImplemented
         return getattr(lib, name).invoke((other, self) if reflected else (self, other), {})
 
     return operator
