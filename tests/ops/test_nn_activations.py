@@ -193,3 +193,12 @@ def test_losses_of_an_unknown_or_empty_batch():
     with pytest.raises(mg.ShapeError):
         graph.run(gradient, feeds | {p: np.zeros((1, 2))})
     assert nn.sparse_softmax_cross_entropy(np.zeros((0, 2)), []).shape == (0,)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ties_and_near_ties_for_the_lead(dtype):
+    x = np.array([[0, 0, -50], [0, -1e-30, -1], [0, -1e-7, -INF], [-INF, 0, -80]], dtype)
+    right = jax.nn.log_softmax(x.astype(float)).at[3, 1].set(-math.exp(-80))
+    assert_close(nn.log_softmax(x), right, rtol=1e-6)
+    for label in range(3):
+        assert_close(nn.sparse_softmax_cross_entropy(x, [label] * 4), -right[:, label], rtol=1e-6)

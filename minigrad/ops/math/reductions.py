@@ -84,6 +84,5 @@ def min(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
 @max.rule
 @min.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
-    winners = (x == kept(y, x, axis)) | isnan(x)
-    ties = sum(winners, axis, jnp.promote_types(g.dtype, np.float32), keepdims=True)
-    return where(winners, kept(g, x, axis) / ties, 0)
+    wins = ((x == kept(y, x, axis)) | isnan(x)).astype(jnp.promote_types(g.dtype, np.float32))
+    return where(wins > 0, kept(g, x, axis) / sum(wins, axis, keepdims=True), 0)

@@ -11,6 +11,7 @@ import numpy as np
 from minigrad.engine import (
     ELEMENTWISE,
     NO_GRADIENT,
+    READS_MASK,
     REDUCES,
     Array,
     Tensor,
@@ -21,10 +22,17 @@ from minigrad.engine import (
     reals,
     require,
 )
-from minigrad.ops.array import arange, expand_dims, moveaxis
+from minigrad.engine.masks import Cotangent
+from minigrad.ops.array import expand_dims
 from minigrad.ops.math import square
 from minigrad.ops.nn.activations import floating, sigmoid
-from minigrad.ops.nn.probabilities import balanced, log_softmax, softmax
+from minigrad.ops.nn.probabilities import (
+    balanced,
+    below_the_largest,
+    log_softmax,
+    softmax,
+    softmax_rule,
+)
 
 
 def require_below(count: Any, numbers: Array, what: str) -> None:
@@ -115,16 +123,42 @@ def sparse_softmax_cross_entropy(logits: Array, labels: Array, axis: int = -1) -
             remedy = "For one-hot labels or probabilities, use softmax_cross_entropy."
         raise ValueError(f"labels must have shape {_without(axis, logits)}. {remedy}")
     require_below(logits.shape[axis], labels, "label")
-    places = jnp.expand_dims(labels.astype(jnp.int64), axis)
-    return -jnp.take_along_axis(log_softmax.kernel(logits, axis), places, axis).squeeze(axis)
+    _, own, others = _split_at_labels(logits, labels, axis)
+    # The log of the sum of all terms. Where the label leads, its term is 1, and drops out exactly.
+    return (jnp.log1p(others.sum(axis, keepdims=True) + (jnp.exp(own) - 1)) - own).squeeze(axis)
+
+
+def _split_at_labels(logits: Array, labels: Array, axis: int) -> tuple[Array, Array, Array]:
+    """Where the labels are, their scores, and the exponentials of the other scores."""
+    scores, places = below_the_largest(logits, axis), jnp.expand_dims(labels, axis).astype(int)
+    is_label = places == jax.lax.broadcasted_iota(places.dtype, scores.shape, axis % scores.ndim)
+    own = jnp.take_along_axis(scores, places, axis, mode="clip")
+    return is_label, own, jnp.where(is_label, 0, jnp.exp(scores))
 
 
 @sparse_softmax_cross_entropy.rule
 def _(g: Tensor, y: Tensor, logits: Tensor, labels: Tensor, axis: int) -> Tensor:
-    p = softmax(logits, axis)
-    # This is one_hot(labels), without checking their range a second time.
-    wanted = moveaxis(expand_dims(labels, -1) == arange(logits.shape[axis]), -1, axis)
-    return expand_dims(g, axis) * balanced(p - wanted, p, axis)
+    return expand_dims(g, axis) * softmax_error(logits, labels, axis)
+
+
+@example(reals(2, 3, 4), integers(2, 4, high=3), 1)
+@op(READS_MASK)
+def softmax_error(logits: Array, labels: Array, axis: int = -1) -> Array:
+    """softmax(logits) - one_hot(labels), the slopes of the sparse cross-entropy.
+
+    The label's p - 1 would round to 0 for a confident, right answer. It is minus the other p.
+
+    >>> mg.registry()["softmax_error"]([0.0, 50.0], 1)
+    tensor([ 1.92874985e-22, -1.92874985e-22])
+    """
+    is_label, own, others = _split_at_labels(logits, labels, axis)
+    rest = others.sum(axis, keepdims=True)
+    return jnp.where(is_label, -rest, others) / (rest + jnp.exp(own))
+
+
+@softmax_error.rule
+def _(g: Tensor, y: Tensor, logits: Tensor, labels: Tensor, axis: int, used: Any) -> Cotangent:
+    return softmax_rule(g, softmax(logits, axis), logits, axis, used)
 
 
 @example(reals(2, 3), reals(2, 3, low=0, high=1))

@@ -17,11 +17,11 @@ from minigrad.engine import (
 )
 from minigrad.engine.masks import Cotangent
 from minigrad.ops import array
-from minigrad.ops.array import broadcast_to
+from minigrad.ops.math.axes import in_used_rows
 from minigrad.ops.nn.activations import floating
 
 
-def _below_the_largest(x: Array, axis: Axis) -> Array:
+def below_the_largest(x: Array, axis: Axis) -> Array:
     """Scores less their maximum. That changes no probability, and `exp` cannot overflow."""
     x = floating(x)
     return x - jax.lax.stop_gradient(jnp.max(x, axis, keepdims=True, initial=-jnp.inf))
@@ -34,14 +34,6 @@ def balanced(gradient: Tensor, p: Tensor, axis: Axis) -> Tensor:
     changes nothing, so their gradients sum to 0. What they do sum to is what was rounded away.
     """
     return gradient - p * gradient.sum(axis, keepdims=True)
-
-
-def _in_used_rows(gradient: Tensor, used: Tensor | None, axis: Axis) -> Cotangent:
-    """Each output depends on its whole row, so only a row with no used output is unused."""
-    if used is None:
-        return Cotangent(gradient)
-    rows = broadcast_to(used.any(axis, keepdims=True), gradient.shape)
-    return Cotangent(array.where(rows, gradient, 0), rows)
 
 
 def require_boolean(mask: Tensor) -> None:
@@ -70,7 +62,7 @@ def softmax(x: Array, axis: Axis = -1) -> Array:
     >>> mg.nn.softmax([0.0, 0.0, -np.inf])
     tensor([0.5, 0.5, 0. ])
     """
-    weights = jnp.exp(_below_the_largest(x, axis))
+    weights = jnp.exp(below_the_largest(x, axis))
     return weights / jnp.sum(weights, axis, keepdims=True)
 
 
@@ -82,9 +74,9 @@ def _(x: Tensor, axis: Axis = -1, where: Tensor | None = None) -> Tensor:
 
 
 @softmax.rule
-def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, used: Tensor | None) -> Cotangent:
+def softmax_rule(g: Tensor, y: Tensor, x: Tensor, axis: Axis, used: Tensor | None) -> Cotangent:
     gradient = y * (g - (g * y).sum(axis, keepdims=True))
-    return _in_used_rows(balanced(gradient, y, axis), used, axis)
+    return in_used_rows(balanced(gradient, y, axis), used, axis)
 
 
 @example(reals(2, 3, 2), (0, 1))
@@ -95,11 +87,11 @@ def log_softmax(x: Array, axis: Axis = -1) -> Array:
     >>> mg.nn.log_softmax([0.0, -1000.0]) + 1
     tensor([   1., -999.])
     """
-    x = _below_the_largest(x, axis)
-    # The largest term of the sum is 1. Left in, it would round the small terms away.
-    ones = (x == 0).astype(x.dtype)
-    small, ties = (jnp.sum(terms, axis, keepdims=True) for terms in (jnp.exp(x) - ones, ones))
-    return x - jnp.log1p(small + jnp.maximum(ties - 1, 0))
+    x = below_the_largest(x, axis)
+    terms = jnp.exp(x)
+    # The largest term is 1. If the others add up to little, it would round them away.
+    total, others = (jnp.sum(t, axis, keepdims=True) for t in (terms, terms - jnp.floor(terms)))
+    return x - jnp.log1p(jnp.where(total < 2, others, total - 1))
 
 
 @log_softmax.front
@@ -112,4 +104,4 @@ def _(x: Tensor, axis: Axis = -1, where: Tensor | None = None) -> Tensor:
 @log_softmax.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis, used: Tensor | None) -> Cotangent:
     p = softmax(x, axis)
-    return _in_used_rows(balanced(g - p * g.sum(axis, keepdims=True), p, axis), used, axis)
+    return in_used_rows(balanced(g - p * g.sum(axis, keepdims=True), p, axis), used, axis)
