@@ -83,7 +83,8 @@ class Body:
 
     def returning(self, outputs: Iterable[int]) -> Body:
         """The same steps, with these slots as the outputs."""
-        return Body(self.arity, self.literals, self.steps, tuple(outputs))
+        slots = tuple(outputs)
+        return self if slots == self.outputs else Body(self.arity, self.literals, self.steps, slots)
 
     def with_params(self, change: Callable[[Params], Params]) -> Body:
         """The same steps, with `change` applied to the params of each."""

@@ -37,11 +37,12 @@ def call(*arrays: Array, body: Body, label: str, recompute: bool) -> list[Array]
 
 @call.joint_rule
 def _(g: Any, y: Any, *inputs: Tensor, body: Body, label: str, wanted: Any, used: Any) -> Any:
-    # The call saved nothing but its inputs, so its gradient runs the body again.
+    recompute = label == "checkpoint"
+    saved = () if recompute else y
     return call_traced(
-        lambda: pull_back_through(body.replay, inputs, cotangents(g, used), wanted),
+        lambda: pull_back_through(body.replay, inputs, cotangents(g, used), wanted, saved),
         f"{label}_gradient",
-        recompute=label == "checkpoint",
+        recompute,
     )
 
 

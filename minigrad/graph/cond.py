@@ -12,6 +12,7 @@ from minigrad.engine import Array, ShapeError, Tensor, as_tensor, checks, lib
 from minigrad.engine.forward import Tangents, forward
 from minigrad.graph.body import Body, freeze, needed_for
 from minigrad.graph.recording import Recording
+from minigrad.graph.saving import costly, on_a_tape
 from minigrad.graph.tracing import (
     apply,
     body_op,
@@ -56,7 +57,7 @@ def _(
     used: Any,
 ) -> list[Any]:
     def gradient(body: Body) -> list[Any]:
-        parts = pull_back_through(body.replay, inputs, cotangents(g, used), wanted[1:])
+        parts = pull_back_through(body.replay, inputs, cotangents(g, used), wanted[1:], y)
         rows = zip(parts, inputs, wanted[1:], strict=True)
         return [filled(part, x, want) if want else None for part, x, want in rows]
 
@@ -84,16 +85,26 @@ def branch(pred: Tensor, if_true: Callable[[], Any], if_false: Callable[[], Any]
         with side:
             results.append(jax.tree.map(as_tensor, f()))
     dtypes = _agreed_dtypes(*results)
-    parts = []
+    outputs = {}
     for side, result in zip(sides, results, strict=True):
         with side:
             pairs = zip(jax.tree.leaves(result), dtypes, strict=True)
-            outputs = [y if y.dtype == dtype else lib.astype(y, dtype) for y, dtype in pairs]
-        parts.append((needed_for(side.nodes, outputs, keep_checks=True), outputs))
+            outputs[side] = [y if y.dtype == dtype else lib.astype(y, dtype) for y, dtype in pairs]
+    if on_a_tape([x for side in sides for node in side.nodes for x in node.inputs]):
+        _add_costly(outputs)
+    parts = [(needed_for(side.nodes, ys, keep_checks=True), ys) for side, ys in outputs.items()]
     inputs = list(dict.fromkeys(x for nodes, ys in parts for x in freeze(nodes, [], ys)[1]))
     true_body, false_body = (freeze(nodes, inputs, ys)[0] for nodes, ys in parts)
     leaves = apply(_cond, [pred, *inputs], if_true=true_body, if_false=false_body)
-    return rebuild(jax.tree.structure(results[0]), leaves)
+    return rebuild(jax.tree.structure(results[0]), leaves[: len(dtypes)])
+
+
+def _add_costly(outputs: dict[Recording, list[Tensor]]) -> None:
+    """Let each side also return its costly results, and zeros in place of the other's."""
+    saved = [y for side, ys in outputs.items() for y in costly(needed_for(side.nodes, ys), ys)]
+    for side, ys in outputs.items():
+        with side:
+            ys += [y if side.owns(y) else lib.zeros(y.shape, y.dtype) for y in saved]
 
 
 def _agreed_dtypes(a: Any, b: Any) -> Sequence[Any]:

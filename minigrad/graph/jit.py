@@ -18,6 +18,7 @@ from minigrad.engine.state import state
 from minigrad.engine.tensor import Constant
 from minigrad.graph.call import call_body, program_for
 from minigrad.graph.draws import without_draws
+from minigrad.graph.saving import on_a_tape
 from minigrad.graph.snapshot import Snapshot, exactly
 from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.tracing import Trace, runs_as_python, tensors, trace
@@ -40,7 +41,8 @@ class _Entry:
         if state.stack or self._has_keys:
             for x in traced.read:
                 x.read(f"The jitted function '{label}'")
-            return traced.rebuild(call_body(traced.body, inputs, label))
+            body = traced.saving if on_a_tape(inputs) else traced.body
+            return traced.rebuild(call_body(body, inputs, label))
         if (program := self._program()) is None:
             program = program_for(traced.body, inputs, label)
             self._program = weakref.ref(program)

@@ -12,15 +12,15 @@ import jax.numpy as jnp
 from minigrad.engine import Array, ShapeError, Tensor, checks, lib
 from minigrad.engine.forward import Tangents
 from minigrad.engine.masks import NOTHING, VALUE, Cotangent
-from minigrad.engine.state import state
-from minigrad.engine.tape import Tape
 from minigrad.graph.batch_sums import BatchSums
 from minigrad.graph.body import Body
 from minigrad.graph.carry import Step, matched, moving_carries, trace_step, with_tangents
 from minigrad.graph.draws import without_draws
 from minigrad.graph.lengths import names_in
+from minigrad.graph.saving import on_a_tape
 from minigrad.graph.surroundings import Surroundings
 from minigrad.graph.tracing import (
+    Trace,
     apply,
     body_op,
     cotangents,
@@ -73,10 +73,18 @@ def _three(items: Sequence[Any], carried: int, sliced: int) -> tuple[list[Any], 
 
 def _keeping_history(body: Body, carried: int) -> Body:
     """The body, also returning the carry that it was given. The scan then stacks those up."""
-    history = tuple(range(carried))
-    if len(body.outputs) >= 2 * carried and body.outputs[len(body.outputs) - carried :] == history:
-        return body
-    return body.returning(body.outputs + history)
+    missing = [i for i in range(carried) if i not in body.outputs[carried:]]
+    return body.returning([*body.outputs, *missing])
+
+
+def _keeping_costly(traced: Trace, carry: Sequence[Tensor]) -> Body:
+    """The body, also returning costly results, up to twice the size of the carry."""
+    slots, room = list(traced.body.outputs), 2 * _size(carry)
+    for slot, y in traced.costly.items():
+        if _below(y.size, room + 1):
+            slots.append(slot)
+            room -= y.size
+    return traced.body.returning(slots)
 
 
 @_scan.joint_rule
@@ -86,7 +94,9 @@ def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) ->
     init, xs, captured = _three(inputs, carried, sliced)
     if (keeping := _keeping_history(body, carried)) is not body:
         y = apply(_scan, inputs, **params | {"body": keeping})
-    history = list(y[len(y) - carried :])
+    stacked_up = dict(zip(keeping.outputs[carried:], y[carried:], strict=True))
+    history = [stacked_up[slot] for slot in range(carried)]
+    saved = [stacked_up.get(slot) if slot >= body.arity else None for slot in body.outputs]
 
     # Only what lies between a wanted input and a used output gets a cotangent.
     reached = _reached(body, carried, [i for i, part in enumerate(g) if part is not None])
@@ -97,9 +107,9 @@ def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) ->
     later: dict[int, tuple[Tensor, BatchSums]] = {}  # sums that are better left until the end
 
     def step(after: Any, row: Any) -> Any:
-        (passed, totals), (slices, carry, from_ys) = after, row
+        (passed, totals), (slices, carry, results, from_ys) = after, row
         values = [*carry, *slices, *captured]
-        parts = pull_back_through(body.replay, values, [*passed, *from_ys], needs)
+        parts = pull_back_through(body.replay, values, [*passed, *from_ys], needs, results)
         parts = [
             filled(*args) if args[2] else None for args in zip(parts, values, needs, strict=True)
         ]
@@ -121,7 +131,7 @@ def _(g: Any, y: Any, *inputs: Tensor, wanted: Any, used: Any, **params: Any) ->
     start = [filled(*args) if args[2] else None for args in zip(start, inputs, needs, strict=True)]
     last, _, zeros = _three(start, carried, sliced)
     zeros, tree = jax.tree.flatten(zeros)
-    rows = (xs, history, cotangents(g[carried:], used[carried:]))
+    rows = (xs, history, saved, cotangents(g[carried:], used[carried:]))
     (to_init, totals), (to_xs, stacked) = run_scan(
         step, (last, zeros), rows, length, not params["reverse"], guarded
     )
@@ -177,11 +187,11 @@ def run_scan(
     traced, carry = trace_step(step, init, [slice_specs(xs)], "scan")
     slices, body = jax.tree.leaves(xs), traced.body
     inputs = [*carry, *slices, *traced.captured]
-    if any(isinstance(r, Tape) and any(map(r.tracks, inputs)) for r in state.stack):
-        body = _keeping_history(body, len(carry))  # which saves the rule a second run
+    if on_a_tape(inputs):  # spare the rule a second run
+        body = _keeping_history(_keeping_costly(traced, carry), len(carry))
     sizes = {"carried": len(carry), "sliced": len(slices), "length": length}
     outputs = apply(_scan, inputs, body=body, **sizes, reverse=reverse, guarded=guarded)
-    return traced.rebuild(outputs[: len(traced.outputs)])
+    return traced.rebuild(outputs)
 
 
 def scan(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from minigrad.engine.tape import Tape
 from minigrad.engine.tensor import Constant, renamed, same_shape
 from minigrad.graph.body import Body, freeze, limit_loops, needed_for
 from minigrad.graph.recording import Recording, building
+from minigrad.graph.saving import costly, reuse
 from minigrad.graph.symbol import Symbol
 
 
@@ -33,10 +35,16 @@ class Trace:
     outputs: list[Tensor]  # the leaves of what it returned
     tree: Any  # and their structure
     read: list[Tensor]
+    costly: dict[int, Tensor]  # by their slots in the body; see `saving.py`
 
     def rebuild(self, leaves: Sequence[Tensor]) -> Any:
-        """The function's result, with these leaves."""
-        return rebuild(self.tree, leaves)
+        """The function's result, with these leaves. Any further ones were saved for a gradient."""
+        return rebuild(self.tree, leaves[: len(self.outputs)])
+
+    @functools.cached_property
+    def saving(self) -> Body:
+        """The body, also returning its costly results."""
+        return self.body.returning([*self.body.outputs, *self.costly])
 
 
 def rebuild(tree: Any, leaves: Sequence[Tensor]) -> Any:
@@ -56,9 +64,12 @@ def trace(
         leaves, tree = jax.tree.flatten(f(*args))
         outputs = [as_tensor(leaf) for leaf in leaves]
     nodes = needed_for(recording.nodes, outputs, keep_checks=True)
-    body, captured = freeze(nodes, jax.tree.leaves(args), outputs, literals)
+    extra = costly(nodes, outputs)
+    body, captured = freeze(nodes, jax.tree.leaves(args), outputs + extra, literals)
+    own, slots = body.outputs[: len(outputs)], body.outputs[len(outputs) :]
     recording.nodes.clear()  # they and their symbols form a cycle, which would keep tensors alive
-    return Trace(body, captured, outputs, tree, recording.read)
+    by_slot = dict(zip(slots, extra, strict=True))
+    return Trace(body.returning(own), captured, outputs, tree, recording.read, by_slot)
 
 
 def tensors(tree: Any) -> Any:
@@ -122,14 +133,19 @@ def pull_back_through(
     inputs: Sequence[Tensor],
     incoming: Cotangents,
     wanted: Sequence[int],
+    saved: Sequence[Tensor | None] = (),
 ) -> list[Cotangent | None]:
-    """Run `f`, which replays a body, on a tape, and sweep that. Each body's rule comes to this."""
+    """Run `f`, which replays a body, on a tape, and sweep that. Each body's rule comes to this.
+
+    `saved` has the results of `f`, as far as they are still known from the first run.
+    """
     xs = [renamed(x) if want else x for x, want in zip(inputs, wanted, strict=True)]
     sources = {x: want for x, want in zip(xs, wanted, strict=True) if want}
     with Tape(*sources) as tape:
         ys = f(xs)
     seeds = [(y, c) for y, c in zip(ys, incoming, strict=True) if c]
     totals = sweep(plan(tape.nodes, sources), seeds, sources)
+    reuse(ys, saved)
     return [totals.get(x) if x in sources else None for x in xs]
 
 

@@ -35,6 +35,9 @@ def layer(m, w, v):
     return m.np.tanh(w @ m.np.tanh(w @ v))
 
 
+JITTED_LAYER = [m.jit(lambda w, m=m: layer(m, w, w)) for m in (THEIRS, OURS)]
+
+
 def rnn(m, x):
     return m.scan(lambda h, row: (m.np.tanh(x @ h + row), h), x[0], x)[1]
 
@@ -102,6 +105,7 @@ WORK = {
     "vmap of grad": lambda m, x: m.vmap(m.grad(lambda v: layer(m, x, v).sum()))(x),
     "grad of vmap": gradient_of(lambda m, x: m.vmap(lambda v: layer(m, x, v))(x)),
     "checkpoint": gradient_of(lambda m, x: m.checkpoint(lambda w: layer(m, w, w))(x)),
+    "grad of jit": gradient_of(lambda m, x: JITTED_LAYER[m is OURS](x)),
     "cond": gradient_of(lambda m, x: m.cond(x[0, 0] < 9, lambda w: layer(m, w, w), lambda w: w, x)),
     "scan": gradient_of(rnn),
     "while_loop (scan in JAX)": gradient_of(
