@@ -20,7 +20,7 @@ from minigrad.engine import ShapeError, Tensor, as_tensor, lib
 from minigrad.engine.backward import cast, gradients_of, plan
 from minigrad.engine.forward import forward
 from minigrad.engine.masks import VALUE, Cotangent
-from minigrad.engine.state import setting
+from minigrad.engine.state import setting, state
 from minigrad.engine.tape import Tape, check_source, seeds_for
 from minigrad.engine.tensor import renamed, same_shape
 from minigrad.graph.tracing import describe, tensors
@@ -152,6 +152,8 @@ def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     value, aux, sources, steps = _record(with_keys, varied, has_aux)
 
     def pullback(cotangent: Any) -> Any:
+        for recorder in state.stack:
+            recorder.catch_up(node for node, _ in steps)
         return tree.unflatten(gradients_of(list(steps), seeds_for(value, cotangent), sources))
 
     return (value, pullback, aux) if has_aux else (value, pullback)

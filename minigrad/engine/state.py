@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
@@ -57,6 +57,12 @@ class Recorder:
 
     def record(self, node: Node) -> None:
         """Take note of an op that was just called."""
+
+    def catch_up(self, nodes: Iterable[Node]) -> None:
+        """Take note of steps that are about to be swept, if they ran before the block began.
+
+        Their rules read their values, which would otherwise pass for constants.
+        """
 
     def tracks(self, tensor: Tensor) -> bool:
         """Whether a derivative is being taken through this tensor."""

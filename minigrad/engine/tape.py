@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import jax
@@ -92,10 +92,22 @@ class Tape(Recorder):
                     "The target was computed outside the tape's `with` block, so its steps were "
                     "not recorded. Move all of its computation into the block."
                 )
+        for recorder in state.stack:
+            recorder.catch_up(self.nodes)
         steps = plan(self.nodes, dict.fromkeys(xs, VALUE))
         return jax.tree.unflatten(
             tree, gradients_of(steps, seeds_for(target, cotangent), xs, observe)
         )
+
+    def catch_up(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if any(map(self.tracks, node.inputs)) and not any(map(self._has_seen, node.outputs)):
+                if any(y.serial in self._passed_over for y in node.outputs):
+                    raise ValueError(
+                        "This block has used a result of the inner tape as a constant, and now "
+                        "takes a gradient through it. Move the inner tape's block into this one."
+                    )
+                self.record(node)
 
     @property
     def nbytes(self) -> int:

@@ -192,3 +192,22 @@ def test_indexing_prints_as_it_was_written():
         x[1, 1:4], x[None, :2, 3::-2], x.at[..., 0].set(7.0)
     for text in ("x0[1, 1:4]", "x0[None, :2, 3:0:-2]", "x0.at[..., 0].set(7)"):
         assert text in str(tape)
+
+
+@both_ways
+def test_a_tape_around_the_backward_sweep_alone_gets_the_second_derivative(run):
+    x, f = mg.tensor(1.0), run(lambda x: mg.exp(x) * x)
+    with mg.Tape(x) as inner:
+        y = f(x)
+    _, pullback = mg.vjp(lambda v: f(v * x), 1.0)
+    with mg.Tape(x) as outer:
+        slopes = [inner.gradient(y, x), inner.gradient(y, x), *pullback(1.0)]
+    assert_close([outer.gradient(slope, x) for slope in slopes], [3 * np.e, 3 * np.e, 5 * np.e])
+
+
+def test_a_value_cannot_be_a_constant_first_and_a_step_later():
+    x = mg.tensor(1.0)
+    with mg.Tape(x) as inner:
+        y = mg.exp(x)
+    with mg.Tape(x), pytest.raises(ValueError, match="Move the inner tape's block"):
+        y * x + inner.gradient(y, x)
