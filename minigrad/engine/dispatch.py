@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from minigrad.engine import interop
 from minigrad.engine.kernels import kernel_for
-from minigrad.engine.spec import spec_of
+from minigrad.engine.spec import Spec, spec_of
 from minigrad.engine.state import Recorder, state
 from minigrad.engine.tensor import Tensor
 
@@ -64,6 +64,10 @@ def _run(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
         values.append(x._value)
         specs.append(x.spec)
     kernel = kernel_for(op, params, specs)
+    if kernel.is_new and kernel.single:
+        kernel.is_new = False
+        for recorder in state.stack:
+            recorder.expect(Node(op, inputs, params, stand_in(kernel.specs[0])))
     arrays = kernel.run(*values)
     if kernel.single:
         return Node(op, inputs, params, Tensor(arrays[0], kernel.specs[0]))
@@ -88,6 +92,11 @@ def wrap(array: Any) -> Tensor:
     """A tensor around a JAX array or tracer."""
     array = interop.on_device(array)
     return Tensor(array, spec_of(array))
+
+
+def stand_in(spec: Spec) -> Tensor:
+    """A tensor that is yet to be computed. It is enough to compile a kernel for."""
+    return Tensor(spec.struct(), spec)
 
 
 def unwrap(x: Tensor) -> Any:

@@ -2,25 +2,29 @@
 
 A rule such as `g * cos(x)` is several ops, and starting a kernel takes longer than a small one
 runs. When nobody is recording, the step is traced once for its op and shapes, and compiled.
+XLA compiles a small kernel on one core, so that is done ahead of need, on other threads.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from minigrad.engine.dispatch import Inline, Node, unwrap, wrap
+from minigrad.engine.dispatch import Inline, Node, stand_in, unwrap, wrap
 from minigrad.engine.kernels import Cached, Program, cache
 from minigrad.engine.masks import Cotangent, like_result
-from minigrad.engine.state import state
+from minigrad.engine.spec import make_spec
+from minigrad.engine.state import setting, state
 from minigrad.engine.tensor import Tensor
 
 Derivatives = Sequence[Cotangent | None]
 StepFunction = Callable[[Node, Derivatives, tuple[int, ...]], Derivatives]
 
 _LOOK_AHEAD = 16  # steps
+_threads = ThreadPoolExecutor(thread_name_prefix="minigrad")
 _cotangent: Any = functools.partial(tuple.__new__, Cotangent)  # quicker than Cotangent(...)
 
 
@@ -65,28 +69,39 @@ def _key(step: StepFunction, node: Node, given: Derivatives, wanted: Any) -> tup
 
 
 def _compile_together(step: StepFunction, first: Derivatives, steps: Sequence[Any]) -> None:
-    """Compile the last of these steps, and those that it leads to, which are likely new as well.
-
-    XLA compiles a small kernel on one core. So go through the steps with shapes for cotangents,
-    and hand each new kernel to a thread.
-    """
+    """Compile the last of these steps, and those that it leads to, which are likely new as well."""
     expected: dict[Tensor, Cotangent | None] = {}
-    with ThreadPoolExecutor() as threads:
-        for i, (node, wanted) in enumerate(reversed(steps)):
-            given = [expected.get(y) for y in node.outputs] if i else first
-            # With several outputs, a step already passed may have sent a cotangent to any of them.
-            if i and not (len(given) == 1 and given[0] and can_fuse(node)):
-                continue
-            tensors, key = _key(step, node, given, wanted)
-            if not (compiled := cache.get(key)):
-                compiled = _CompiledStep(step, node, tensors, wanted)
-                cache.put(key, compiled, node.params)
-                if compiled.program and len(steps) > 1:
-                    values = [tensors[i]._value for i in compiled.reads]
-                    threads.submit(compiled.program.jitted.lower(*values).compile)
-            specs = compiled.program.specs if compiled.program else []
-            parts = compiled.results(tensors + [Tensor(s.struct(), s) for s in specs])
-            expected |= zip(node.inputs, parts, strict=False)
+    for i, (node, wanted) in enumerate(reversed(steps)):
+        given = [expected.get(y) for y in node.outputs] if i else first
+        # With several outputs, a step already passed may have sent a cotangent to any of them.
+        if not i or (len(given) == 1 and given[0] and can_fuse(node)):
+            expected |= zip(node.inputs, _start_compiling(step, node, given, wanted), strict=False)
+
+
+def anticipate(step: StepFunction, node: Node, wanted: tuple[int, ...]) -> None:
+    """Compile a node's step for the usual cotangent, while its own kernel is being compiled."""
+    g = Cotangent(stand_in(make_spec(node.result.shape, node.result.dtype)))
+    with setting(stack=(), overrides={}), contextlib.suppress(Exception):  # it may never be swept
+        if can_fuse(node):
+            _start_compiling(step, node, [g], wanted)
+
+
+def _start_compiling(
+    step: StepFunction, node: Node, given: Derivatives, wanted: Any
+) -> Derivatives:
+    """Put the step in the cache, and return stand-ins for its results.
+
+    If it is called before its thread has finished, JAX waits for that.
+    """
+    tensors, key = _key(step, node, given, wanted)
+    if not (compiled := cache.get(key)):
+        compiled = _CompiledStep(step, node, tensors, wanted)
+        cache.put(key, compiled, node.params)
+        if compiled.program:
+            values = [tensors[i]._value for i in compiled.reads]
+            _threads.submit(compiled.program.jitted.lower(*values).compile)
+    specs = compiled.program.specs if compiled.program else []
+    return compiled.results([*tensors, *map(stand_in, specs)])
 
 
 class _CompiledStep(Cached):

@@ -34,7 +34,7 @@ class Program(Cached):
     def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], name: str) -> None:
         self.function, self.name = function, name
         self.capacities: dict[Hashable, int] = {}  # see `checks.capacity`
-        self.jitted = self._jit()
+        self.jitted, self.is_new = self._jit(), True
         results = self.jitted.eval_shape(*[spec.struct() for spec in specs])
         self.specs = [spec_of(x) for x in (results[:-1] if self.checked else results)]
         if not self.checked:

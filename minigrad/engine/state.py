@@ -58,6 +58,9 @@ class Recorder:
     def record(self, node: Node) -> None:
         """Take note of an op that was just called."""
 
+    def expect(self, node: Node) -> None:
+        """Speed only: this op is about to be compiled, and then to run."""
+
     def catch_up(self, nodes: Iterable[Node]) -> None:
         """Take note of steps that are about to be swept, if they ran before the block began.
 

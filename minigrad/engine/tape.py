@@ -8,8 +8,9 @@ from typing import Any, Self
 import jax
 
 from minigrad.engine import listing
-from minigrad.engine.backward import Observer, cast, gradients_of, plan
+from minigrad.engine.backward import Observer, cast, gradients_of, plan, pull_back
 from minigrad.engine.dispatch import Node
+from minigrad.engine.fusion import anticipate
 from minigrad.engine.masks import VALUE, Cotangent
 from minigrad.engine.spec import make_spec
 from minigrad.engine.state import Recorder, lib, state
@@ -108,6 +109,12 @@ class Tape(Recorder):
                         "takes a gradient through it. Move the inner tape's block into this one."
                     )
                 self.record(node)
+
+    def expect(self, node: Node) -> None:
+        if state.stack == (self,) and any(map(self.tracks, node.inputs)):
+            steps = plan([*self.nodes, node], dict.fromkeys(self.watched, VALUE))
+            if steps and steps[-1][0] is node:
+                anticipate(pull_back, *steps[-1])
 
     @property
     def nbytes(self) -> int:

@@ -2,6 +2,7 @@ import gc
 import threading
 import weakref
 
+import jax
 import numpy as np
 import pytest
 
@@ -211,3 +212,34 @@ def test_a_value_cannot_be_a_constant_first_and_a_step_later():
         y = mg.exp(x)
     with mg.Tape(x), pytest.raises(ValueError, match="Move the inner tape's block"):
         y * x + inner.gradient(y, x)
+
+
+def test_rules_are_compiled_once_and_during_the_forward_pass():
+    x, compiled = mg.tensor(np.ones((3, 7, 2))), []
+    mg.clear_caches()
+
+    def listen(event, seconds, fun_name=""):
+        if "backend_compile" in event and "pull_back" in fun_name:
+            compiled.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        with mg.Tape(x) as tape:
+            y = mg.sum(mg.sin(mg.exp(x)))
+        before = set(kernels.cache.entries)
+        assert_close(tape.gradient(y, x), np.full(x.shape, np.e * np.cos(np.e)))
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert set(kernels.cache.entries) == before
+    assert sorted(compiled) == [f"jit(pull_back_{name})" for name in ("exp", "sin", "sum")]
+
+
+def test_a_missing_rule_matters_only_when_it_is_swept(monkeypatch):
+    monkeypatch.setattr(mg.cosh, "rules", {})
+    mg.clear_caches()
+    x = mg.tensor(0.0)
+    with mg.Tape(x) as tape:
+        y, z = mg.cosh(x), mg.sin(x)
+    assert tape.gradient(z, x) == 1
+    with pytest.raises(mg.GradientError, match="no rule"):
+        tape.gradient(y, x)
