@@ -1,4 +1,4 @@
-"""Time and peak memory at ten times the size, and peak memory beside JAX's."""
+"""Time and peak memory at ten times the size, beside JAX's."""
 
 import threading
 import time
@@ -56,14 +56,14 @@ def measure(name, *args):
     return race({name: call}, rounds=3)[name], (max(sizes) - sizes[0]) / 1e6
 
 
+def cells(*args):
+    seconds, peak = in_new_process("growth", "measure", *args)
+    return duration(seconds), f"{peak:.0f}"
+
+
 def main(only=""):
-    header("work", "size", "time", "peak MB", "JAX's peak MB")
+    header("work", "size", "time", "peak MB", "JAX's time", "JAX's peak MB")
     for name, (_, size) in WORK.items():
         for n in (size, 10 * size) if only in name else ():
-            seconds, peak = in_new_process("growth", "measure", name, n)
-            theirs = (
-                f"{in_new_process('growth', 'measure', name, n, 'JAX')[1]:.0f}"
-                if "batch" in name
-                else "-"
-            )
-            row(name, f"{n:,}", duration(seconds), f"{peak:.0f}", theirs)
+            theirs = cells(name, n, "JAX") if "batch" in name else ("-", "-")
+            row(name, f"{n:,}", *cells(name, n), *theirs)

@@ -51,6 +51,15 @@ def relax_by_scan(m, x):
     return m.scan(lambda h, _: (m.np.tanh(x @ h + x[0]), None), x[1], length=50)[0]
 
 
+def relax_up_to_a_bound(m, x):
+    """What JAX needs when the trips are not known: a scan whose spare steps change nothing."""
+
+    def step(s, _):
+        return (s[0] + 1, m.np.where(s[0] < 50, m.np.tanh(x @ s[1] + x[0]), s[1])), None
+
+    return m.scan(step, (0, x[1]), length=64)[0][1]
+
+
 def adam_step(m, x):
     g = m.grad(lambda w: (layer(m, w, x) ** 2).sum())(x)
     if m is OURS:
@@ -68,11 +77,18 @@ def order(x):
     return np.random.default_rng(0).integers(0, len(x), len(x))
 
 
+def cross_entropy(m, x):
+    if m is OURS:
+        return mg.nn.sparse_softmax_cross_entropy(x, order(x))
+    return -jnp.take_along_axis(jax.nn.log_softmax(x), order(x)[:, None], 1)
+
+
 WORK = {
     "exp, log, sqrt, divide": gradient_of(
         lambda m, x: m.np.log(1 + m.np.exp(x)) / m.np.sqrt(2 + x)
     ),
     "tanh, sin, power": gradient_of(lambda m, x: m.np.tanh(x) * m.np.sin(x) ** 3),
+    "tanh alone": gradient_of(lambda m, x: m.np.tanh(x)),
     "where, maximum, abs": gradient_of(
         lambda m, x: m.np.where(x > 0, m.np.exp(x), m.np.maximum(abs(x), 0.01))
     ),
@@ -91,6 +107,9 @@ WORK = {
         lambda m, x: m.nn.gelu(x) * m.nn.sigmoid(x) + m.nn.softplus(x)
     ),
     "softmax, attention": gradient_of(lambda m, x: m.nn.log_softmax(attention(m, x))),
+    "log_softmax alone": gradient_of(lambda m, x: m.nn.log_softmax(x)),
+    "sparse cross-entropy": gradient_of(cross_entropy),
+    "norm": gradient_of(lambda m, x: m.linalg.norm(x, axis=1)),
     "solve, slogdet": gradient_of(
         lambda m, x: m.linalg.solve(a := positive_definite(m, x), x) + m.linalg.slogdet(a)[1]
     ),
@@ -108,7 +127,10 @@ WORK = {
     "grad of jit": gradient_of(lambda m, x: JITTED_LAYER[m is OURS](x)),
     "cond": gradient_of(lambda m, x: m.cond(x[0, 0] < 9, lambda w: layer(m, w, w), lambda w: w, x)),
     "scan": gradient_of(rnn),
-    "while_loop (scan in JAX)": gradient_of(
+    "while_loop; JAX scans to a bound": gradient_of(
+        lambda m, x: (relax if m is OURS else relax_up_to_a_bound)(m, x)
+    ),
+    "while_loop; JAX is told the trips": gradient_of(
         lambda m, x: (relax if m is OURS else relax_by_scan)(m, x)
     ),
     "Adam step": adam_step,
