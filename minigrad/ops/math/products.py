@@ -41,9 +41,9 @@ def matmul(a: Array, b: Array) -> Array:
         raise ValueError(f"the first has {columns} columns, but the second has {rows} rows.")
     is_large = isinstance(a.size, int) and a.size > 10_000
     if is_large and a.dtype == np.float64 and a.ndim > 1 and b.ndim > 1:
-        # XLA would fold a transpose of `a` into the product, and in float64 that takes it twice
-        # as long as a copy and a plain product. The gradient of a layer's weights has that form.
-        a = jax.lax.optimization_barrier(a)
+        # XLA would fold a transpose of `a` into the product, which on a CPU in float64 takes
+        # longer than a copy and a plain product. The gradient of a layer's weights has that form.
+        a = jax.lax.platform_dependent(a, cpu=jax.lax.optimization_barrier, default=lambda a: a)
     return jnp.matmul(a, b)
 
 
