@@ -177,9 +177,8 @@ class _EagerRun(Recorder):
             if outputs.issuperset(step.outputs):
                 continue  # the results already have a node: the one with the custom rule
             own = tuple(Tensor(y._value, y.spec) if y in outputs else y for y in step.outputs)
-            node = Node(
-                step.op, step.inputs, step.params, own if type(step.result) is tuple else own[0]
-            )
+            result = own if type(step.result) is tuple else own[0]
+            node = Node(step.op, step.inputs, step.params, result, step.signature)
             for recorder in higher:
                 if not any(map(recorder.tracks, own)):
                     recorder.record(node)

@@ -20,16 +20,22 @@ class Node:
 
     `result` is what the caller got: a tensor, or a tuple of them. `outputs` is always a tuple.
     `origin` is set on a gradient's nodes: it is the node whose rule called this op.
+    Nodes that ran the same compiled kernel have the same `signature`.
     """
 
-    __slots__ = ("inputs", "op", "origin", "outputs", "params", "result", "scope")
+    __slots__ = ("inputs", "op", "origin", "outputs", "params", "result", "scope", "signature")
 
     def __init__(
-        self, op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any], result: Any
+        self,
+        op: Op,
+        inputs: tuple[Tensor, ...],
+        params: dict[str, Any],
+        result: Any,
+        signature: Any = None,
     ) -> None:
         self.op, self.inputs, self.params, self.result = op, inputs, params, result
         self.outputs: tuple[Tensor, ...] = result if type(result) is tuple else (result,)
-        self.scope, self.origin = state.scope, state.origin
+        self.scope, self.origin, self.signature = state.scope, state.origin, signature
 
     @property
     def label(self) -> str:
@@ -58,7 +64,7 @@ def dispatch(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node
 
 def _run(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
     if op.is_alias:
-        return Node(op, inputs, params, Tensor(inputs[0]._value, inputs[0].spec))
+        return Node(op, inputs, params, Tensor(inputs[0]._value, inputs[0].spec), inputs[0].spec)
     values, specs = [], []
     for x in inputs:
         values.append(x._value)
@@ -67,11 +73,11 @@ def _run(op: Op, inputs: tuple[Tensor, ...], params: dict[str, Any]) -> Node:
     if kernel.is_new and kernel.single:
         kernel.is_new = False
         for recorder in state.stack:
-            recorder.expect(Node(op, inputs, params, stand_in(kernel.specs[0])))
-    arrays = kernel.run(*values)
+            recorder.expect(Node(op, inputs, params, stand_in(kernel.specs[0]), kernel.serial))
+    result = kernel.run(*values)
     if kernel.single:
-        return Node(op, inputs, params, Tensor(arrays[0], kernel.specs[0]))
-    return Node(op, inputs, params, tuple(map(Tensor, arrays, kernel.specs)))
+        return Node(op, inputs, params, Tensor(result, kernel.specs[0]), kernel.serial)
+    return Node(op, inputs, params, tuple(map(Tensor, result, kernel.specs)), kernel.serial)
 
 
 class Inline(Recorder):

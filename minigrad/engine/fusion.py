@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from minigrad.engine.dispatch import Inline, Node, stand_in, unwrap, wrap
-from minigrad.engine.kernels import Cached, Program, cache
+from minigrad.engine.kernels import Cached, Program, cache, clock
 from minigrad.engine.masks import Cotangent, like_result
 from minigrad.engine.spec import make_spec
 from minigrad.engine.state import setting, state
@@ -22,6 +22,7 @@ from minigrad.engine.tensor import Tensor
 
 Derivatives = Sequence[Cotangent | None]
 StepFunction = Callable[[Node, Derivatives, tuple[int, ...]], Derivatives]
+Steps = Sequence[tuple[Node, tuple[int, ...]]]
 
 _LOOK_AHEAD = 16  # steps
 _threads = ThreadPoolExecutor(thread_name_prefix="minigrad")
@@ -30,7 +31,7 @@ _cotangent: Any = functools.partial(tuple.__new__, Cotangent)  # quicker than Co
 
 def can_fuse(node: Node) -> bool:
     """Whether nobody needs to see the rule's ops, and no user's rule is among them."""
-    if state.stack or not node.op.built_in:
+    if state.stack or not node.op.built_in or node.signature is None:
         return False
     return not node.params or all(getattr(v, "built_in", True) for v in node.params.values())
 
@@ -40,42 +41,52 @@ def fused(
     node: Node,
     given: Derivatives,
     wanted: tuple[int, ...],
-    upcoming: Sequence[tuple[Node, tuple[int, ...]]] = (),
+    upcoming: Steps = (),
+    run: bool = True,
 ) -> Derivatives:
-    """The same as `step(node, given, wanted)`. A backward sweep also says which steps are left."""
-    tensors, key = _key(step, node, given, wanted)
-    compiled = cache.get(key)
-    if compiled is None:
-        _compile_together(step, given, [*upcoming[-_LOOK_AHEAD:], (node, wanted)])
-        return fused(step, node, given, wanted)
-    if program := compiled.program:
-        values = []
-        for i in compiled.reads:  # at this size, loops are quicker than comprehensions
-            values.append(tensors[i]._value)
-        for i, value in enumerate(program.run(*values)):
-            tensors.append(Tensor(value, program.specs[i]))
-    return compiled.results(tensors)
+    """The same as `step(node, given, wanted)`. A backward sweep also says which steps are left.
 
-
-def _key(step: StepFunction, node: Node, given: Derivatives, wanted: Any) -> tuple[list[Any], Any]:
-    """All the tensors that the step may read, and its key in the cache."""
-    tensors: list[Any] = [*node.inputs, *node.outputs]
+    Without `run`, it only sees to the compiling, and returns stand-ins.
+    """
+    tensors: list[Any] = [*node.inputs, *node.outputs]  # all that the step may read
+    key: Any = (step, node.op, node.signature, wanted)
     for derivative in given:
-        tensors += derivative or (None, None)
-    key = [step, node.op, wanted, *node.params.values()]
-    for x in tensors:
-        key.append(x if x is None else x.spec)
-    return tensors, tuple(key)
+        value, used = pair = derivative or (None, None)
+        tensors += pair
+        key += (None if value is None else value.spec, None if used is None else used.spec)
+    compiled = cache.entries.get(key)
+    if compiled is None:
+        compiled = _CompiledStep(step, node, tensors, wanted)
+        cache.put(key, compiled, node.params)
+        if run and upcoming:
+            _look_ahead(step, given, [*upcoming[-_LOOK_AHEAD:], (node, wanted)])
+    compiled.last_used = next(clock)
+
+    if program := compiled.program:
+        arrays = []
+        for i in compiled.reads:  # at this size, loops are quicker than comprehensions
+            arrays.append(tensors[i]._value)
+        if not run:
+            tensors += map(stand_in, program.specs)
+        elif program.single:
+            tensors.append(Tensor(program.run(*arrays), program.specs[0]))
+        else:
+            tensors += map(Tensor, program.run(*arrays), program.specs)
+    tensors.append(None)
+    results = []
+    for place in compiled.places:
+        results.append(place and _cotangent((tensors[place[0]], tensors[place[1]])))
+    return results
 
 
-def _compile_together(step: StepFunction, first: Derivatives, steps: Sequence[Any]) -> None:
-    """Compile the last of these steps, and those that it leads to, which are likely new as well."""
+def _look_ahead(step: StepFunction, first: Derivatives, steps: Steps) -> None:
+    """The last of these steps is new. Compile those that it leads to, which likely are as well."""
     expected: dict[Tensor, Cotangent | None] = {}
     for i, (node, wanted) in enumerate(reversed(steps)):
         given = [expected.get(y) for y in node.outputs] if i else first
         # With several outputs, a step already passed may have sent a cotangent to any of them.
         if not i or (len(given) == 1 and given[0] and can_fuse(node)):
-            expected |= zip(node.inputs, _start_compiling(step, node, given, wanted), strict=False)
+            expected |= zip(node.inputs, fused(step, node, given, wanted, run=False), strict=True)
 
 
 def anticipate(step: StepFunction, node: Node, wanted: tuple[int, ...]) -> None:
@@ -83,25 +94,7 @@ def anticipate(step: StepFunction, node: Node, wanted: tuple[int, ...]) -> None:
     g = Cotangent(stand_in(make_spec(node.result.shape, node.result.dtype)))
     with setting(stack=(), overrides={}), contextlib.suppress(Exception):  # it may never be swept
         if can_fuse(node):
-            _start_compiling(step, node, [g], wanted)
-
-
-def _start_compiling(
-    step: StepFunction, node: Node, given: Derivatives, wanted: Any
-) -> Derivatives:
-    """Put the step in the cache, and return stand-ins for its results.
-
-    If it is called before its thread has finished, JAX waits for that.
-    """
-    tensors, key = _key(step, node, given, wanted)
-    if not (compiled := cache.get(key)):
-        compiled = _CompiledStep(step, node, tensors, wanted)
-        cache.put(key, compiled, node.params)
-        if compiled.program:
-            values = [tensors[i]._value for i in compiled.reads]
-            _threads.submit(compiled.program.jitted.lower(*values).compile)
-    specs = compiled.program.specs if compiled.program else []
-    return compiled.results([*tensors, *map(stand_in, specs)])
+            fused(step, node, [g], wanted, run=False)
 
 
 class _CompiledStep(Cached):
@@ -121,7 +114,7 @@ class _CompiledStep(Cached):
         specs = {i: x.spec for i, x in enumerate(given) if x is not None}
         self.reads = list(specs)
 
-        def function(*arrays: Any) -> list[Any]:
+        def function(*arrays: Any) -> Any:
             known = dict(zip(specs, map(wrap, arrays), strict=True))
             tensors: list[Any] = [known.get(i) for i in range(count)]
             y = tuple(tensors[outputs]) if type(result) is tuple else tensors[result]
@@ -137,15 +130,12 @@ class _CompiledStep(Cached):
             new = dict.fromkeys(x for part in parts for x in part or () if x not in places)
             places |= {x: count + i for i, x in enumerate(new)}
             self.places = [part and (places[part.value], places[part.used]) for part in parts]
-            return [unwrap(x) for x in new if x is not None]
+            results = [unwrap(x) for x in new if x is not None]
+            return results[0] if len(results) == 1 else results  # JAX returns that sooner
 
         program = Program(function, list(specs.values()), f"{step.__name__}_{op.name}")
         self.program = program if program.specs or program.checked else None
-
-    def results(self, tensors: list[Any]) -> Derivatives:
-        """What the step returns, picked from the given tensors and then the program's results."""
-        tensors.append(None)
-        results = []
-        for place in self.places:
-            results.append(place and _cotangent((tensors[place[0]], tensors[place[1]])))
-        return results
+        if self.program:  # a call that comes before the thread has finished waits for it
+            lowered = program.jitted.lower(*[x._value for x in given if x is not None])
+            with contextlib.suppress(RuntimeError):  # no thread starts once the main one has ended
+                _threads.submit(lowered.compile)

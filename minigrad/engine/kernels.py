@@ -23,7 +23,7 @@ clock = itertools.count()
 
 
 class Cached:
-    """What the cache holds. Whoever uses one without asking the cache sets `last_used`."""
+    """What the cache holds. Whoever uses one sets `last_used` from the `clock`."""
 
     weight = last_used = 0
 
@@ -32,29 +32,29 @@ class Program(Cached):
     """A function of JAX arrays with fixed specs. It is traced now and compiled when first run."""
 
     def __init__(self, function: Callable[..., Any], specs: Sequence[Spec], name: str) -> None:
-        self.function, self.name = function, name
+        self.function, self.name, self.serial = function, name, next(clock)
         self.capacities: dict[Hashable, int] = {}  # see `checks.capacity`
         self.jitted, self.is_new = self._jit(), True
         results = self.jitted.eval_shape(*[spec.struct() for spec in specs])
-        self.specs = [spec_of(x) for x in (results[:-1] if self.checked else results)]
+        self.specs = [spec_of(x) for x in jax.tree.leaves(results[0] if self.checked else results)]
         if not self.checked:
             self.run = self.jitted  # type: ignore[method-assign]  # nothing is left to do after it
 
     def _jit(self) -> Any:
-        def program(*arrays: Any) -> list[Any]:
+        def program(*arrays: Any) -> Any:
             with setting(stack=()), checks.Collector(self.capacities) as collector:
                 result = self.function(*arrays)
             self.single = not isinstance(result, tuple | list)
             self.checked = collector.status is not None
-            return ([result] if self.single else list(result)) + [collector.status] * self.checked
+            return (result, collector.status) if self.checked else result
 
         program.__name__ = self.name
         return jax.jit(program)
 
-    def run(self, *arrays: Any) -> list[Any]:
-        """The results, as a list. Raises if one of the program's checks failed."""
-        results = self.jitted(*arrays)
-        return self.run(*arrays) if self.needs_retry(results.pop()) else results
+    def run(self, *arrays: Any) -> Any:
+        """The `single` result, or a sequence of them. Raises if one of the checks failed."""
+        result, status = self.jitted(*arrays)
+        return self.run(*arrays) if self.needs_retry(status) else result
 
     def needs_retry(self, status: Any) -> bool:
         """Wait for a run's status, and raise what it says. If it asks for room, make that."""
@@ -77,15 +77,8 @@ class Cache:
     HEAVIEST = 40
 
     def __init__(self) -> None:
-        self.entries: dict[Hashable, Cached] = {}
+        self.entries: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> Any:
-        """The program under this key, or None."""
-        program = self.entries.get(key)
-        if program is not None:
-            program.last_used = next(clock)
-        return program
 
     def put(self, key: Hashable, program: Cached, params: dict[str, Any]) -> None:
         """Keep a program for an op with these params. If that is too many, drop the oldest."""
@@ -115,13 +108,14 @@ def clear_caches() -> None:
 def kernel_for(op: Op, params: dict[str, Any], specs: Sequence[Spec]) -> Program:
     """The op's kernel for such inputs. Its `specs` are those of the outputs."""
     key = (op.kernel, *specs, *params.values())
-    program = cache.get(key)
+    program = cache.entries.get(key)
     if program is None:
         try:
             program = Program(lambda *arrays: op.kernel(*arrays, **params), specs, op.name)
         except (TypeError, ValueError, jax.errors.InconclusiveDimensionOperation) as error:
             raise explain(op, params, specs, error) from None
         cache.put(key, program, params)
+    program.last_used = next(clock)
     return program
 
 

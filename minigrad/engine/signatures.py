@@ -52,10 +52,10 @@ class Binder:
     def sort(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         """The inputs as a tuple of tensors, and the params by name."""
         if self.usual is not None and not kwargs and len(args) == len(self.inputs):
+            tensors: tuple[Tensor, ...] = ()
             for x in args:
-                if not isinstance(x, Tensor):
-                    return tuple(map(as_tensor, args)), self.usual
-            return args, self.usual
+                tensors += (x if type(x) is Tensor else as_tensor(x),)
+            return tensors, self.usual
         given = dict(zip(self.positional, args, strict=False), **kwargs)
         values = self.defaults | given
         rest = args[len(self.positional) :] if self.variadic else ()

@@ -272,16 +272,16 @@ class At:
         return lib.add_at(self.x, self.index, values)
 
 
-_OPERANDS = (Tensor, float, int, complex, np.ndarray, np.generic, list, tuple)
+_OPERANDS = (float, Tensor, int, complex, np.ndarray, np.generic, list, tuple)
 _NUMBER_SPECS = {kind: spec_of(jax.typeof(kind(0))) for kind in (bool, int, float, complex)}
 
 
 def as_tensor(data: Any) -> Tensor:
     """An operand as a tensor. A NumPy array is copied now, so later writes cannot reach it."""
-    if isinstance(data, Tensor):
-        return data
     if spec := _NUMBER_SPECS.get(type(data)):
         return Constant(interop.resident(data) if type(data) is float else data, spec)
+    if isinstance(data, Tensor):
+        return data
     if isinstance(data, jax.Array):
         interop.refuse_stray_tracer(data)
         return Constant(data, spec_of(data))

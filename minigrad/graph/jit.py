@@ -46,11 +46,12 @@ class _Entry:
         if (program := self._program()) is None:
             program = program_for(traced.body, inputs, label)
             self._program = weakref.ref(program)
-        arrays = program.jitted(*[x._value for x in inputs])
-        # This is `program.run`, with the rest of the work done while it runs.
+        # This is `program.run`, with the rest of the work done before the wait for its checks.
+        returned = program.jitted(*[x._value for x in inputs])
+        arrays, status = returned if program.checked else (returned, None)
         program.last_used = next(clock)
         result = traced.tree.unflatten(map(Tensor, arrays, program.specs))
-        if program.checked and program.needs_retry(arrays[-1]):
+        if program.checked and program.needs_retry(status):
             return self.call(arguments, label)
         return result
 

@@ -1,4 +1,6 @@
 import gc
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -243,3 +245,18 @@ def test_a_missing_rule_matters_only_when_it_is_swept(monkeypatch):
     assert tape.gradient(z, x) == 1
     with pytest.raises(mg.GradientError, match="no rule"):
         tape.gradient(y, x)
+
+
+def test_a_thread_that_outlives_the_main_one_can_take_gradients():
+    script = """
+import threading
+import minigrad as mg
+
+def work():
+    threading.main_thread().join()
+    print(mg.grad(lambda x: mg.sin(mg.sin(x)))(0.0))
+
+threading.Thread(target=work).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "1.0\n", done.stderr
