@@ -3,13 +3,14 @@ import subprocess
 import sys
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
 import pytest
 
 import minigrad as mg
-from minigrad.engine import kernels
+from minigrad.engine import fusion, kernels
 from tests.support import assert_close, both_ways
 
 
@@ -216,12 +217,14 @@ def test_a_value_cannot_be_a_constant_first_and_a_step_later():
         y * x + inner.gradient(y, x)
 
 
-def test_rules_are_compiled_once_and_during_the_forward_pass():
+def test_rules_are_compiled_once_and_during_the_forward_pass(monkeypatch):
     x, compiled = mg.tensor(np.ones((3, 7, 2))), []
     mg.clear_caches()
+    monkeypatch.setattr(fusion, "_threads", ThreadPoolExecutor())
 
     def listen(event, seconds, fun_name=""):
-        if "backend_compile" in event and "pull_back" in fun_name:
+        from_earlier_test = threading.current_thread().name.startswith("minigrad")
+        if "backend_compile" in event and "pull_back" in fun_name and not from_earlier_test:
             compiled.append(fun_name)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
