@@ -89,9 +89,10 @@ def log_softmax(x: Array, axis: Axis = -1) -> Array:
     """
     x = below_the_largest(x, axis)
     terms = jnp.exp(x)
-    # The largest term is 1. If the others add up to little, it would round them away.
+    # A term of 1 would round small ones away, so the ones are counted apart. There may be none:
+    # XLA can fuse a product that made x into the subtraction, which then leaves no exact 0.
     total, others = (jnp.sum(t, axis, keepdims=True) for t in (terms, terms - jnp.floor(terms)))
-    return x - jnp.log1p(jnp.where(total < 2, others, total - 1))
+    return x - jnp.log1p(others + (jnp.round(total - others) - 1))
 
 
 @log_softmax.front
