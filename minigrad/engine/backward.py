@@ -79,9 +79,8 @@ def sweep(
 def accumulate(totals: dict[Tensor, Cotangent], x: Tensor, part: Cotangent) -> None:
     """A tensor that is used twice gets the sum of both contributions."""
     if total := totals.get(x):
-        part = Cotangent(
-            lib.add.call((total.value, part.value), {}), masks.either(total.used, part.used)
-        )
+        both = lib.add.call((total.value, part.value), {})  # a + b, with no arguments to sort
+        part = Cotangent(both, masks.either(total.used, part.used))
     totals[x] = part
 
 

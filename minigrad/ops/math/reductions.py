@@ -7,12 +7,23 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from minigrad.engine import MOVES, REDUCES, SELECTS, Array, Axis, Tensor, example, op, reals
+from minigrad.engine import (
+    MOVES,
+    NO_GRADIENT,
+    REDUCES,
+    SELECTS,
+    Array,
+    Axis,
+    Tensor,
+    example,
+    op,
+    reals,
+)
 from minigrad.ops.array import broadcast_to, reshape, transpose, where
+from minigrad.ops.array.pinning import from_memory
 from minigrad.ops.math.arithmetic import promoted
 from minigrad.ops.math.axes import axes_of, count, kept
 from minigrad.ops.math.cumulative import other_factors
-from minigrad.ops.math.logic import isnan
 
 
 @example(reals(2, 3, 2), axis=(0, -1))
@@ -82,7 +93,33 @@ def min(x: Array, axis: Axis = None, *, keepdims: bool = False) -> Array:
 
 
 @max.rule
+def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
+    return _shared(kept(g, x, axis), winners(x, axis, largest=True), axis)
+
+
 @min.rule
 def _(g: Tensor, y: Tensor, x: Tensor, axis: Axis) -> Tensor:
-    wins = ((x == kept(y, x, axis)) | isnan(x)).astype(jnp.promote_types(g.dtype, np.float32))
-    return where(wins > 0, kept(g, x, axis) / sum(wins, axis, keepdims=True), 0)
+    return _shared(kept(g, x, axis), winners(x, axis, largest=False), axis)
+
+
+def _shared(g: Tensor, wins: Tensor, axis: Axis) -> Tensor:
+    return where(wins != 0, g / sum(wins, axis, keepdims=True), 0)
+
+
+@example(reals(2, 3), 1, True)
+@op(NO_GRADIENT)
+def winners(x: Array, axis: Axis, largest: bool) -> Array:
+    """1 where `x` is at its largest or smallest along `axis`, and 0 elsewhere. A NaN always wins.
+
+    It finds the extreme afresh; `pinning.py` says why `x == y` would not do.
+
+    >>> mg.registry()["winners"]([1.0, 3.0, 3.0], None, True)
+    tensor([0., 1., 1.])
+    """
+
+    def mark(x: Array) -> Array:
+        extreme = (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
+        wins = jnp.where(jnp.isnan(extreme), jnp.isnan(x), x == extreme)
+        return wins.astype(jnp.promote_types(x.dtype, np.float32))
+
+    return from_memory(mark, x)

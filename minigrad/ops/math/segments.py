@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from minigrad.engine import SELECTS, Array, Tensor, example, op, reals, require
+from minigrad.engine import SELECTS, Array, Op, Tensor, example, op, reals, require
 from minigrad.ops.array import astype, where
+from minigrad.ops.array.pinning import pinned
 from minigrad.ops.math.logic import isnan
 
 _IDS = np.array([2, 0, -1, 2, 1])
@@ -86,8 +87,17 @@ def segment_min(x: Array, ids: Array, num_segments: int) -> Array:
 
 
 @segment_max.rule
+def _(g: Tensor, y: Tensor, x: Tensor, ids: Tensor) -> Tensor:
+    return _among_winners(g, pinned(x), segment_max, ids)
+
+
 @segment_min.rule
-def _(g: Tensor, y: Tensor, x: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    winners = (x == segment_spread(y, ids)) | isnan(x)
-    ties = segment_sum(astype(winners, int), ids, num_segments)
+def _(g: Tensor, y: Tensor, x: Tensor, ids: Tensor) -> Tensor:
+    return _among_winners(g, pinned(x), segment_min, ids)
+
+
+def _among_winners(g: Tensor, x: Tensor, extreme: Op, ids: Tensor) -> Tensor:
+    """Share each segment's `g` equally among the elements that reach its extreme."""
+    winners = (x == segment_spread(extreme(x, ids, g.shape[0]), ids)) | isnan(x)
+    ties = segment_sum(astype(winners, int), ids, g.shape[0])
     return where(winners, segment_spread(g / where(ties == 0, 1, ties), ids), 0)

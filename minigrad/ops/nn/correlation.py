@@ -12,12 +12,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
 from minigrad.engine import Array, Shape
+from minigrad.ops.array.pinning import computed_once
 from minigrad.ops.nn.windows import Slide, exist, pick, stand_in, unknown
 
 Way = Callable[[Array, Array, Sequence[Slide], int], Array]
@@ -124,7 +124,7 @@ def _forward_on_cpu(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> A
     """XLA convolves by matrix products, which have too little to do when channels are few."""
     narrow = w.shape[-2] <= _FEW_INPUTS and w.shape[-1] // groups <= _FEW_OUTPUTS
     if narrow and math.prod(w.shape[:-1]) <= _FEW_PRODUCTS:
-        return _computed_once(lambda: _sum_of_shifts(_padded(x, axes), w, axes, groups))
+        return computed_once(lambda: _sum_of_shifts(_padded(x, axes), w, axes, groups))
     # Outside float32, XLA's quick code takes only "VALID" and "SAME". Padding beforehand
     # reaches it too, but that pays only with enough outputs.
     lengths, reaches, strides = zip(*[(s.length, s.reach, s.stride) for s in axes], strict=True)
@@ -154,17 +154,6 @@ def _sum_of_shifts(x: Array, w: Array, axes: Sequence[Slide], groups: int) -> Ar
         terms.append(lax.mul(lax.slice(x, (0, *starts, 0, channel), limits, strides), row))
     total = functools.reduce(lax.add, terms)
     return total.reshape(*total.shape[:-2], w.shape[-1])
-
-
-def _computed_once(f: Callable[[], Array]) -> Array:
-    """`f()`, kept in memory.
-
-    XLA takes elementwise work for free, and would repeat it inside each loop that reads the
-    result. A barrier alone does not stop that, but a branch that XLA cannot foresee does.
-    """
-    traced = jax.jit(f)
-    out = traced.eval_shape()
-    return lax.cond(lax.optimization_barrier(True), traced, lambda: jnp.zeros(out.shape, out.dtype))
 
 
 def _backward_on_cpu(g: Array, w: Array, axes: Sequence[Slide], groups: int) -> Array:

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from minigrad.engine import SELECTS, Array, Shape, Tensor, example, op, reals
+from minigrad.ops.array.pinning import pinned
 from minigrad.ops.nn.activations import floating
 from minigrad.ops.nn.windows import (
     Padding,
@@ -99,7 +100,8 @@ def max_pool(
 
 @max_pool.rule
 def _(g: Tensor, y: Tensor, x: Tensor, window: Any, stride: Any, padding: Any) -> Tensor:
-    return share_among_maxima(g, x, y, window, stride, padding)
+    x = pinned(x)
+    return share_among_maxima(g, x, max_pool(x, window, stride, padding), window, stride, padding)
 
 
 @example(reals(1, 3, 1), _X, _Y, 2, 1, "VALID")
