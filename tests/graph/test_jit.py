@@ -250,6 +250,7 @@ def test_a_generator_passed_to_vmap_and_a_seeded_one_in_a_graph():
 
 def test_a_program_in_use_outlives_newer_kernels(monkeypatch):
     monkeypatch.setattr(kernels.Cache, "BUDGET", 3)
+    mg.clear_caches()
     f, x = mg.jit(lambda x: x * 2), mg.ones(3)
     f(x)
     (program,) = [p for key, p in kernels.cache.entries.items() if key[0].__name__ == "call"]

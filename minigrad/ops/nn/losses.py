@@ -130,9 +130,9 @@ def sparse_softmax_cross_entropy(logits: Array, labels: Array, axis: int = -1) -
 
 def _split_at_labels(logits: Array, labels: Array, axis: int) -> tuple[Array, Array, Array]:
     """Where the labels are, their scores, and the exponentials of the other scores."""
-    scores, places = below_the_largest(logits, axis), jnp.expand_dims(labels, axis).astype(int)
-    is_label = places == jax.lax.broadcasted_iota(places.dtype, scores.shape, axis % scores.ndim)
-    own = jnp.take_along_axis(scores, places, axis, mode="clip")
+    scores, labels = below_the_largest(logits, axis), labels.astype(int)
+    is_label = jax.nn.one_hot(labels, scores.shape[axis], dtype=bool, axis=axis)
+    own = jnp.take_along_axis(scores, jnp.expand_dims(labels, axis), axis, mode="clip")
     return is_label, own, jnp.where(is_label, 0, jnp.exp(scores))
 
 
